@@ -5,6 +5,7 @@
 //! the `outpour` crate, which re-exports what they need from here.
 
 mod breaker;
+mod budget;
 mod envelope;
 mod field;
 mod filter;
@@ -23,6 +24,7 @@ mod time;
 mod typed;
 
 pub use breaker::Outage;
+pub use budget::count_within;
 pub use envelope::{Envelope, Stored};
 pub use field::{Field, MAX_FIELD_BYTES};
 pub use filter::Filter;

@@ -170,12 +170,8 @@ impl<DB: Backend> Clone for Outbox<DB> {
 fn chunks(mut events: &[NewEvent]) -> Vec<&[NewEvent]> {
     let mut chunks = Vec::new();
     while !events.is_empty() {
-        let mut bytes = 0;
-        let fits = |event: &&NewEvent| {
-            bytes += event.payload().len();
-            bytes - event.payload().len() < CHUNK_BYTES
-        };
-        let (chunk, rest) = events.split_at(events.iter().take(CHUNK_EVENTS).take_while(fits).count());
+        let sizes = events.iter().take(CHUNK_EVENTS).map(|event| event.payload().len());
+        let (chunk, rest) = events.split_at(outpour_core::count_within(CHUNK_BYTES, sizes));
         chunks.push(chunk);
         events = rest;
     }

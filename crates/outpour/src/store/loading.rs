@@ -7,11 +7,19 @@ use super::{Lease, Store, Transaction};
 use crate::Result;
 use foldhash::HashMap;
 use outpour_core::{
-    Envelope, Field, Loaded, NewEvent, Position, PositionSet, Reason, Reload, Stored, Time, WaitingRow,
+    Envelope, Field, Loaded, NewEvent, Position, PositionSet, Reason, Reload, Stored, Time, WaitingRow, count_within,
 };
 use serde::Deserialize;
 
 const MISSING: &str = "outpour.missing";
+
+#[derive(Deserialize)]
+struct Reloaded {
+    #[serde(flatten)]
+    row: WaitingRow,
+    /// 1 if the row holds its envelope.
+    copies: u8,
+}
 
 impl Store {
     /// Carries out the loads of an exchange, with events of about `budget` in weight.
@@ -29,14 +37,11 @@ impl Store {
             }
             None => Vec::new(),
         };
-        let rows: Vec<WaitingRow> = tx.rows(tx.dialect.reload, args![consumer, &json(reload)]).await?;
-        let mut weight = 0;
-        let fits = |row: &&WaitingRow| {
-            weight += row.weight;
-            weight - row.weight < budget
-        };
-        let wanted: Vec<Position> = rows.iter().take_while(fits).map(|row| row.position).collect();
-        let mut events = tx.copies(consumer, &wanted).await?;
+        let rows: Vec<Reloaded> = tx.rows(tx.dialect.reload, args![consumer, &json(reload)]).await?;
+        let fitting = count_within(budget, rows.iter().map(|found| found.row.weight));
+        let wanted: Vec<Position> = rows[..fitting].iter().map(|found| found.row.position).collect();
+        let has_copies = rows.iter().any(|found| found.copies > 0);
+        let mut events = if has_copies { tx.copies(consumer, &wanted).await? } else { HashMap::default() };
         tx.commit().await?;
 
         let mut missing: PositionSet = wanted.iter().copied().filter(|at| !events.contains_key(at)).collect();
@@ -50,7 +55,7 @@ impl Store {
             events.extend(tx.copies(consumer, &wanted).await?);
             tx.commit().await?;
         }
-        let with_event = |(place, row): (usize, WaitingRow)| {
+        let with_event = |(place, Reloaded { row, .. })| {
             let event = (place < wanted.len()).then(|| events.remove(&row.position).unwrap_or_else(|| vanished(&row)));
             // After a reset of the sequence, another event can have the row's position until that is mended.
             let is_another = |event: &Envelope| row.position > 0 && event.key() != row.key;

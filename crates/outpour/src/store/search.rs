@@ -5,7 +5,7 @@ use super::query::Query;
 use super::{At, Page, Paging, Store, Transaction};
 use crate::Result;
 use chrono::TimeDelta;
-use outpour_core::{Envelope, Field, Filter, Position, Time};
+use outpour_core::{Envelope, Field, Filter, Position, Time, count_within};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use uuid::Uuid;
@@ -103,18 +103,17 @@ impl Store {
         let Page { items: links, next } =
             paging.cut(tx.find(query, range, paging.rows()).await?, |last| last.position.to_string());
         tx.commit().await?;
-        let mut bytes = 0;
-        let fits = |link: &&EventLink| {
-            bytes += link.payload_bytes;
-            bytes - link.payload_bytes < PAGE_BYTES
+        // Payloads bound what is read. With their fields, fewer events may fit.
+        let readable = &links[..count_within(PAGE_BYTES, links.iter().map(|link| link.payload_bytes))];
+        let events = self.read_all(readable.iter().map(|link| link.position).collect()).await?;
+        let event_of = |link: &EventLink| {
+            events.binary_search_by_key(&link.position, Envelope::position).ok().map(|place| &events[place])
         };
-        let (links, beyond) = links.split_at(links.iter().take_while(fits).count());
+        let weights = readable.iter().map(|link| event_of(link).map_or(0, Envelope::weight));
+        let ((links, beyond), types) = (links.split_at(count_within(PAGE_BYTES, weights)), query.types());
         let next = links.last().filter(|_| !beyond.is_empty()).map(|last| last.position.to_string()).or(next);
-        let (events, types) = (self.read_all(links.iter().map(|link| link.position).collect()).await?, query.types());
-        let with_event = |link: &EventLink| {
-            let place = events.binary_search_by_key(&link.position, Envelope::position).ok()?;
-            Some(RecordedEvent { recorded_at: link.recorded_at, event: events[place].clone() })
-        };
+        let with_event =
+            |link: &EventLink| Some(RecordedEvent { recorded_at: link.recorded_at, event: event_of(link)?.clone() });
         let items = links.iter().filter(|link| types.wants_type(&link.event_type)).filter_map(with_event).collect();
         Ok(Page { items, next })
     }

@@ -4,7 +4,7 @@ use super::packed::{Found, unpack};
 use crate::store::driver::{Read, ReadRequest};
 use crate::{Error, Result};
 use futures_util::TryStreamExt;
-use outpour_core::{Position, PositionSet};
+use outpour_core::{Position, PositionSet, count_within};
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Row, pool::PoolConnection};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{ops::Range, sync::Mutex};
@@ -49,12 +49,7 @@ impl Reader {
             found = fetch.first(positions).await?;
         }
 
-        let mut weight = 0;
-        let fits = |row: &&Found| {
-            weight += row.weight;
-            weight - row.weight < budget
-        };
-        let kept = found.iter().take(max_rows).take_while(fits).count();
+        let kept = count_within(budget, found.iter().take(max_rows).map(|row| row.weight));
         let complete = may_be_complete && kept == found.len() && kept < max_rows;
         found.truncate(kept);
         if let Some(mean) = found.iter().map(|row| row.weight).sum::<usize>().checked_div(kept) {

@@ -9,6 +9,6 @@ with recursive walk (key, turn, remaining) as (
     ), remaining - 1
     from walk where remaining > 0 and turn is not null
 )
-select position, waiting.key, waiting.turn, weight, attempts, due_at, last_error
+select position, waiting.key, waiting.turn, weight, attempts, due_at, last_error, envelope is not null as copies
 from walk cross join event_waiting waiting on consumer = $1 and waiting.key = walk.key and waiting.turn = walk.turn
 order by waiting.turn

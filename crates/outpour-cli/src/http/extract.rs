@@ -86,9 +86,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Given<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Given<T>, Problem> {
-        let body = outpour::intake::read_body(request.into_body(), MAX_JSON_BYTES)
-            .await
-            .map_err(|(status, detail)| Problem::new(status, detail))?;
+        let body = outpour::intake::read_body(request.into_body(), MAX_JSON_BYTES).await.map_err(Problem)?;
         serde_json::from_slice(if body.is_empty() { b"{}" } else { &body }).map(Given).map_err(Problem::bad_request)
     }
 }

@@ -1,29 +1,19 @@
-//! Errors as RFC 9457 problems.
+//! Makes every error of the API a problem.
 
 use axum::extract::Request;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use outpour::Error;
+use outpour::{Error, intake};
 use std::time::Duration;
 
-pub const CONTENT_TYPE: &str = "application/problem+json";
 const PATIENCE: Duration = Duration::from_mins(1);
 
-#[derive(serde::Serialize, schemars::JsonSchema)]
-pub struct Problem {
-    title: &'static str,
-    status: u16,
-    detail: String,
-}
+pub struct Problem(pub intake::Problem);
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl ToString) -> Problem {
-        Problem {
-            title: status.canonical_reason().unwrap_or_default(),
-            status: status.as_u16(),
-            detail: detail.to_string(),
-        }
+        Problem(intake::Problem::new(status, detail))
     }
 
     pub fn bad_request(detail: impl ToString) -> Problem {
@@ -49,9 +39,9 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let challenge = (self.status == 401).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        let status = StatusCode::from_u16(self.status).unwrap_or_default();
-        (status, challenge, [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(self)).into_response()
+        let response = self.0.into_response();
+        let challenge = (response.status() == 401).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (challenge, response).into_response()
     }
 }
 
@@ -75,7 +65,7 @@ pub async fn bound_and_explain(request: Request, next: Next) -> Response {
     };
     if is_api
         && response.status().is_client_error()
-        && response.headers().get(header::CONTENT_TYPE).is_none_or(|given| given != CONTENT_TYPE)
+        && response.headers().get(header::CONTENT_TYPE).is_none_or(|given| given != intake::Problem::CONTENT_TYPE)
     {
         let (head, body) = response.into_parts();
         let detail = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();

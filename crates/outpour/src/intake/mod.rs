@@ -1,6 +1,8 @@
 //! The receiving end: runs handlers once for envelopes that arrive at least once.
 
 mod ledger;
+#[cfg(feature = "axum")]
+mod problem;
 mod refusal;
 #[cfg(feature = "axum")]
 mod route;
@@ -10,13 +12,16 @@ mod sqs;
 mod sqs_source;
 
 pub use refusal::Refusal;
-#[cfg(feature = "axum")]
-#[doc(hidden)]
-pub use route::{MAX_BODY_BYTES, answer, read_body, split};
 pub use source::{Received, Source, SourceError};
 pub use sqs::{SqsEvent, SqsFailure, SqsResponse};
 #[cfg(feature = "aws")]
 pub use sqs_source::SqsSource;
+#[cfg(feature = "axum")]
+#[doc(hidden)]
+pub use {
+    problem::Problem,
+    route::{MAX_BODY_BYTES, answer, read_body, split},
+};
 
 use crate::sink::Outcome;
 use crate::{Backend, Consumer, FromEnvelope, Handled, Handler, HandlerTransaction, Outbox, Receipt, Result, Start};

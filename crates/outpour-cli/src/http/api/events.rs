@@ -57,8 +57,7 @@ pub async fn publish(State(app): State<Arc<App>>, Caller(admin): Caller, request
     let traceparent = request.headers().get("traceparent").and_then(|value| Some(value.to_str().ok()?.to_owned()));
     let traceparent = traceparent.filter(|value| admin.tenant().is_none() && value.len() == 55);
     let body = intake::read_body(request.into_body(), intake::MAX_BODY_BYTES).await;
-    let envelopes =
-        body.and_then(|body| intake::split(&body)).map_err(|(status, detail)| Problem::new(status, detail))?;
+    let envelopes = body.and_then(|body| intake::split(&body)).map_err(Problem)?;
     let admit = |(index, json): (usize, &String)| {
         let event = admin.admit(NewEvent::from_json(json).map_err(|cause| Error::InvalidInBatch { index, cause })?)?;
         let inherited = traceparent.as_ref().filter(|_| event.field(Field::Traceparent).is_none());
@@ -89,5 +88,5 @@ pub async fn take_in(State(app): State<Arc<App>>, request: Request) -> Response 
             (0..envelopes.len()).map(|place| (place, Refusal::Unavailable("its database failed".into()))).collect()
         })
     };
-    intake::answer(body, |body| is_admin || is_signed(body), store).await
+    intake::answer(body, |body| is_admin || is_signed(body), store).await.into_response()
 }

@@ -10,6 +10,7 @@ use aide::axum::routing::{delete_with, get_with, post_with};
 use aide::openapi::{OpenApi, SecurityScheme};
 use aide::transform::{TransformOpenApi, TransformOperation};
 use axum::{Json, Router};
+use outpour::intake;
 use std::sync::Arc;
 
 type Reply<T> = Result<Json<T>, problem::Problem>;
@@ -85,9 +86,10 @@ fn describe(document: TransformOpenApi) -> TransformOpenApi {
 
 fn says(summary: &'static str) -> impl FnOnce(TransformOperation) -> TransformOperation {
     move |route| {
-        route.summary(summary).default_response_with::<Json<problem::Problem>, _>(|mut error| {
+        route.summary(summary).default_response_with::<Json<intake::Problem>, _>(|mut error| {
             let content = &mut error.inner().content;
-            *content = content.drain(..).map(|(_, schema)| (problem::CONTENT_TYPE.to_owned(), schema)).collect();
+            *content =
+                content.drain(..).map(|(_, schema)| (intake::Problem::CONTENT_TYPE.to_owned(), schema)).collect();
             error.description("An RFC 9457 problem")
         })
     }

@@ -20,9 +20,11 @@ pub async fn run<DB: Backend>(
     let relay = settings.build(&open.await?);
     let (meters, counter) = (relay.meters(), (!uses_stdout).then(|| output::event_counter("Delivering")));
     let count = async {
+        let Some(counter) = counter.as_ref().filter(|counter| !counter.is_hidden()) else {
+            return std::future::pending().await;
+        };
         loop {
-            let delivered = meters.read().values().map(|measures| measures.delivered).sum();
-            counter.iter().for_each(|counter| counter.set_position(delivered));
+            counter.set_position(meters.read().values().map(|measures| measures.delivered).sum());
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };

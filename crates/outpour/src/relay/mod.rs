@@ -3,6 +3,7 @@
 //! A relay works in [sessions](session). In each, the [supervisor] claims consumers and runs a [lane] for each.
 //! [Feeds](feed) read the ledger into the lanes' [inboxes](inbox), and the [saver] commits their progress together.
 
+mod agenda;
 mod allotment;
 mod clock;
 mod drained;

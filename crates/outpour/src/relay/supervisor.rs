@@ -1,13 +1,14 @@
 //! Starts and stops the lanes of the leases that are this relay's to hold.
 
+use super::agenda::{Agenda, Slot};
 use super::allotment::{Case, Pool, Verdict, allot, is_free};
 use super::lane::{Lane, Order};
-use super::roster::{Member, Roster};
+use super::roster::Roster;
 use super::session::{Opened, PANICKED, Session};
 use super::{Drained, Plan};
 use crate::error::within;
 use crate::store::{Lease, Standing};
-use crate::{ConsumerState, Error, Result};
+use crate::{Error, Result};
 use outpour_core::Time;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
@@ -27,9 +28,6 @@ pub(super) enum Goal {
     Drain,
 }
 
-/// A consumer's place in the roster, and the index of a shard.
-type Slot = (usize, u32);
-
 pub(super) struct Supervisor<'a> {
     plan: &'a Plan,
     session: Arc<Session>,
@@ -39,11 +37,7 @@ pub(super) struct Supervisor<'a> {
     free_since: BTreeMap<Slot, Instant>,
     /// After taking more than its share, a relay keeps it until the others have shown that they live.
     keeps_all_until: Instant,
-    /// In a drain: what is left to do, and what has been done for each consumer.
-    undrained: BTreeSet<Slot>,
-    drained: Vec<Drained>,
-    /// In a drain: when the leases of other relays were first seen to expire.
-    first_expiry: BTreeMap<Slot, Option<Time>>,
+    agenda: Agenda,
 }
 
 struct Leased {
@@ -65,9 +59,7 @@ impl Supervisor<'_> {
             running: BTreeMap::new(),
             free_since: BTreeMap::new(),
             keeps_all_until: Instant::now(),
-            undrained: BTreeSet::new(),
-            drained: Vec::new(),
-            first_expiry: BTreeMap::new(),
+            agenda: Agenda::default(),
         };
         let failure = tokio::select! {
             () = supervisor.work(shutdown) => None,
@@ -76,18 +68,18 @@ impl Supervisor<'_> {
         // No call may outlive the session: the next one gives its leases up.
         supervisor.lanes.shutdown().await;
         drop(end);
-        let Supervisor { session, drained, .. } = supervisor;
+        let Supervisor { session, agenda, .. } = supervisor;
         failure.map_or(Ok(()), Err)?;
         if let Err(error) = within(session.lease, session.store.leave(&session.id)).await {
             tracing::warn!(%error, "cannot sign off; the session will expire by itself");
         }
-        Ok(drained)
+        Ok(agenda.done)
     }
 
     async fn work(&mut self, shutdown: impl Future) {
         let (mut shutdown, mut next_survey) = (pin!(shutdown), Instant::now());
         self.refresh_roster().await;
-        while self.plan.goal == Goal::Serve || !self.undrained.is_empty() {
+        while self.plan.goal == Goal::Serve || !self.agenda.left.is_empty() {
             tokio::select! {
                 biased;
                 _ = &mut shutdown => break,
@@ -106,10 +98,7 @@ impl Supervisor<'_> {
 
     async fn refresh_roster(&mut self) {
         self.roster.refresh(self.plan, &self.session).await;
-        for (place, Member { consumer, .. }) in self.roster.members.iter().enumerate().skip(self.drained.len()) {
-            self.undrained.extend((0..consumer.shards).map(|index| (place, index)));
-            self.drained.push(Drained { consumer: consumer.name.clone(), ..Drained::default() });
-        }
+        self.agenda.add_newcomers(&self.roster.members);
     }
 
     /// Returns when to look again: with thousands of consumers, less often.
@@ -137,7 +126,8 @@ impl Supervisor<'_> {
                 session.persist(|| session.store.reshard(&self.roster.members[case.place].offer, &seen)).await;
                 next = started;
             } else if self.plan.goal == Goal::Drain {
-                self.skip_unless_dying(case, now);
+                let is_running = |slot: &Slot| self.running.contains_key(slot);
+                self.agenda.skip_unless_dying(case, |standing| is_free(&session, standing, now), is_running);
             }
         }
         let were_free = std::mem::take(&mut self.free_since);
@@ -155,7 +145,7 @@ impl Supervisor<'_> {
             .filter(|((place, _), _)| !present.contains(place))
             .for_each(|(_, lane)| lane.order(Order::Abandon));
         if self.plan.goal == Goal::Drain {
-            self.undrained.retain(|(place, _)| present.contains(place));
+            self.agenda.left.retain(|(place, _)| present.contains(place));
         } else {
             self.roster.vacate(|place| !present.contains(&place) && !self.running.contains_key(&(place, 0)));
         }
@@ -184,7 +174,7 @@ impl Supervisor<'_> {
         }
         let mut held = lanes.len();
         let can_take = |(slot, standing): &(Slot, &Standing)| {
-            !self.running.contains_key(slot) && self.undrained.contains(slot) && is_free(&self.session, standing, now)
+            !self.running.contains_key(slot) && self.agenda.left.contains(slot) && is_free(&self.session, standing, now)
         };
         let free: Vec<_> = pool.leases.iter().map(|lease| (slot(lease), lease.1)).filter(can_take).collect();
         let mut free = &free[..];
@@ -222,30 +212,6 @@ impl Supervisor<'_> {
         self.running.len() - before
     }
 
-    /// A drain waits for the lease of a relay that has died, but not for one that is being renewed.
-    fn skip_unless_dying(&mut self, case: &Case, now: Time) {
-        for standing in case.leases {
-            let (slot, expiry) = ((case.place, standing.lease.shard.index), standing.holder_expires_at);
-            let may_come =
-                is_free(&self.session, standing, now) || *self.first_expiry.entry(slot).or_insert(expiry) == expiry;
-            if self.running.contains_key(&slot) || (case.verdict != Verdict::StandAside && may_come) {
-                continue;
-            }
-            let is_lost = |other: &Slot| *other == slot || (other.0 == case.place && case.verdict != Verdict::Run);
-            let left = self.undrained.len();
-            self.undrained.retain(|other| !is_lost(other) || self.running.contains_key(other));
-            let drained = &mut self.drained[case.place];
-            match standing.state {
-                _ if self.undrained.len() == left => {}
-                ConsumerState::Active => drained.skipped = Some("another relay runs it".into()),
-                ConsumerState::Disabled => {
-                    _ = drained.blocked.get_or_insert("it is disabled until it is resumed".into())
-                }
-                _ => drained.skipped = Some("it is paused".into()),
-            }
-        }
-    }
-
     async fn end_lane(&mut self, ended: Result<(Slot, Drained), JoinError>) {
         // Sinks' panics are caught, so this one is a bug in the relay. Tasks are cancelled when the runtime ends.
         let (slot, done) = match ended.map_err(JoinError::try_into_panic) {
@@ -256,13 +222,7 @@ impl Supervisor<'_> {
         let Leased { lease, orders, .. } = self.running.remove(&slot).expect("a lane runs under a lease");
         self.session.persist(|| self.session.store.release(&self.session.id, &lease)).await;
         if self.plan.goal == Goal::Drain {
-            // What was cut short is claimed again, or reported as skipped, after the next survey.
-            if done.skipped.is_none() && matches!(*orders.borrow(), Order::Run { .. }) {
-                self.undrained.remove(&slot);
-            }
-            let drained = &mut self.drained[slot.0];
-            drained.add(&done);
-            drained.blocked = done.blocked.or(drained.blocked.take());
+            self.agenda.record(slot, done, !matches!(*orders.borrow(), Order::Run { .. }));
         }
     }
 }

@@ -73,10 +73,6 @@ async fn a_refused_event_fails_alone(far_end: &FarEnd) {
     assert_eq!(attempts, [until_too_large, 2][..1 + usize::from(has_bad_place)], "{letters:#}");
     let mut arrived = payloads(&far_end.take().await);
     arrived.sort_unstable();
-    // An oversize message closes RabbitMQ's channel before its neighbours are confirmed.
-    if far_end.sink == Sink::RabbitMq {
-        arrived.dedup();
-    }
     assert_eq!(arrived, Vec::from_iter(0..20));
 }
 

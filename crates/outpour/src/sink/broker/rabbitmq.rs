@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use lapin::options::BasicPublishOptions;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{BasicProperties, Channel, Confirmation, DefaultConnectionBuilder, tcp::OwnedTLSConfig, uri::AMQPUri};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{path::Path, sync::Mutex, time::Duration};
 
 const PERSISTENT: u8 = 2;
@@ -30,6 +31,8 @@ pub struct Exchange {
 pub struct Connection {
     connection: lapin::Connection,
     idle: Mutex<Vec<Channel>>,
+    /// The server does not tell its limit. A body of this size is known to be within it.
+    largest_taken: AtomicUsize,
 }
 
 impl RabbitMq {
@@ -59,14 +62,37 @@ impl Transport for Exchange {
         }
         let tls = OwnedTLSConfig { identity: None, cert_chain: ca_file.map(std::fs::read_to_string).transpose()? };
         let builder = DefaultConnectionBuilder::new()?.with_uri(self.url.clone()).with_tls_config(tls);
-        Ok(Connection { connection: builder.connect().await?, idle: Mutex::default() })
+        Ok(Connection { connection: builder.connect().await?, idle: Mutex::default(), largest_taken: 0.into() })
     }
 
     async fn publish(&self, connection: &Connection, messages: &[&Message<'_>]) -> Result<Vec<Reply>, Fault> {
         if connection.connection.status().blocked() {
             return Err("RabbitMQ blocks publishers, because it is short of memory or disk".into());
         }
-        let channel = connection.channel().await?;
+        // An oversize message would close the channel on its neighbours. So one that may be goes first, and alone.
+        let mut replies = vec![None; messages.len()];
+        while let Some((place, largest)) = (messages.iter().enumerate())
+            .filter(|(place, _)| replies[*place].is_none())
+            .max_by_key(|(_, message)| message.body.len())
+            && largest.body.len() > connection.largest_taken.load(Relaxed)
+        {
+            replies[place] = self.send(connection, &[largest]).await.pop();
+            if let Some(Reply::Is(Outcome::Unavailable { .. })) = replies[place] {
+                return Ok(replies.into_iter().map(|reply| reply.unwrap_or(Reply::Is(Outcome::Untried))).collect());
+            }
+        }
+        let rest = messages.iter().zip(&replies).filter(|(_, reply)| reply.is_none()).map(|(message, _)| *message);
+        let mut others = self.send(connection, &rest.collect::<Vec<_>>()).await.into_iter();
+        Ok(replies.into_iter().filter_map(|reply| reply.or_else(|| others.next())).collect())
+    }
+}
+
+impl Exchange {
+    async fn send(&self, connection: &Connection, messages: &[&Message<'_>]) -> Vec<Reply> {
+        let channel = match connection.channel().await {
+            Ok(channel) => channel,
+            Err(error) => return vec![down(error); messages.len()],
+        };
         let mandatory = BasicPublishOptions { mandatory: true, ..Default::default() };
         let mut sent = Vec::new();
         for message in messages {
@@ -78,7 +104,7 @@ impl Transport for Exchange {
             });
         }
         let (mut replies, mut returned, mut closing) = (Vec::new(), HashMap::default(), None);
-        for sent in sent {
+        for (sent, message) in sent.into_iter().zip(messages) {
             let confirmed = match sent {
                 Ok(Ok(confirm)) => confirm.await,
                 Ok(Err(error)) => Err(error),
@@ -88,10 +114,13 @@ impl Transport for Exchange {
                 }
             };
             replies.push(match &confirmed {
-                Ok(Confirmation::Ack(_)) => DELIVERED,
+                Ok(Confirmation::Ack(_)) => {
+                    connection.largest_taken.fetch_max(message.body.len(), Relaxed);
+                    DELIVERED
+                }
                 Ok(_) => down("RabbitMQ did not take the message, as when a queue is full"),
                 // Only the first error tells why the channel was closed.
-                Err(error) => closing.get_or_insert_with(|| closed(error)).clone(),
+                Err(error) => closing.get_or_insert_with(|| closed(error, messages.len())).clone(),
             });
             if let Some(message) = confirmed.ok().and_then(Confirmation::take_message) {
                 let id = message.delivery.properties.message_id().as_ref().map(ToString::to_string);
@@ -107,7 +136,7 @@ impl Transport for Exchange {
             }
         }
         connection.idle.lock().unwrap().extend(closing.is_none().then_some(channel));
-        Ok(replies)
+        replies
     }
 }
 
@@ -136,8 +165,9 @@ fn properties(message: &Message) -> BasicProperties {
 }
 
 /// An oversize message closes the channel, and leaves the fate of everything on it unknown.
-fn closed(error: &lapin::Error) -> Reply {
+fn closed(error: &lapin::Error, messages: usize) -> Reply {
     match error.to_string() {
+        reason if reason.contains("message size") && messages == 1 => rejected(reason),
         reason if reason.contains("message size") => Reply::TooLarge(Reason::new(reason)),
         reason => down(reason),
     }

@@ -125,14 +125,30 @@ impl BrokerServer {
 
     /// Brings it back.
     pub async fn launch(&mut self) {
-        self.running.get_or_insert_with(|| {
-            let mut watchdog = Command::new("sh");
-            watchdog.args(["-c", WATCHDOG, &self.command]).current_dir(&self.folder).process_group(0);
-            watchdog.stdin(Stdio::piped()).spawn().unwrap()
-        });
+        self.running = self.running.take().or_else(|| Some(self.spawn(&self.command)));
+        self.lead_to(self.port).await;
+    }
+
+    /// Has Kafka's clients pass `kafka_gate.py` while `work` runs.
+    pub async fn demanding_login(&self, work: impl Future<Output = ()>) {
+        let (script, port) = (concat!(env!("CARGO_MANIFEST_DIR"), "/src/kafka_gate.py"), free_port());
+        let mut gate = self.spawn(&format!("python3 '{script}' {port} {}", self.port));
+        self.lead_to(port).await;
+        work.await;
+        gate.wait().unwrap();
+        self.lead_to(self.port).await;
+    }
+
+    fn spawn(&self, command: &str) -> Child {
+        let mut watchdog = Command::new("sh");
+        watchdog.args(["-c", WATCHDOG, command]).current_dir(&self.folder).process_group(0);
+        watchdog.envs(Self::AWS_ENVIRONMENT).stdin(Stdio::piped()).spawn().unwrap()
+    }
+
+    async fn lead_to(&self, port: u16) {
         let what = format!("{:?} listens; scripts/test installs it", self.kind);
-        eventually(&what, async || std::net::TcpStream::connect(("127.0.0.1", self.port)).ok()).await;
-        self.proxy.redirect(self.port);
+        eventually(&what, async || std::net::TcpStream::connect(("127.0.0.1", port)).ok()).await;
+        self.proxy.redirect(port);
     }
 
     /// Takes the messages that have come to a topic, subject, queue or stream since the last call.

@@ -4,7 +4,7 @@ use crate::sink::webhook::client::{self, Client};
 use crate::{Error, Result};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningInstructions, SigningSettings, sign};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use bytes::Bytes;
 use http::{Request, Response, Uri};
@@ -64,19 +64,31 @@ impl Service {
         headers: &[(&str, &str)],
         body: Vec<u8>,
     ) -> Result<Response<Bytes>, Fault> {
-        let (region, provider) = self.account.get_or_try_init(|| self.find_account()).await?;
-        let identity = self.credentials(provider).await?.into();
+        let region = self.find_region().await?;
         let origin = self.origin.clone().unwrap_or_else(|| format!("https://{}.{region}.amazonaws.com", self.name));
         let url = origin + path;
-        let signer = aws_sigv4::sign::v4::SigningParams::builder().identity(&identity).region(region).name(self.name);
-        let signer = signer.time(SystemTime::now()).settings(SigningSettings::default()).build()?.into();
         let signable = SignableRequest::new("POST", &url, headers.iter().copied(), SignableBody::Bytes(&body))?;
-        let (signature, _) = sign(signable, &signer)?.into_parts();
+        let signature = self.sign(signable, SigningSettings::default()).await?;
         let request = headers.iter().fold(Request::post(&url), |request, (name, value)| request.header(*name, *value));
         let mut request = request.body(Full::from(body))?;
         signature.apply_to_request_http1x(&mut request);
         let (head, body) = client.request(request).await?.into_parts();
         Ok(Response::from_parts(head, Limited::new(body, MAX_REPLY_BYTES).collect().await?.to_bytes()))
+    }
+
+    pub async fn find_region(&self) -> Result<&str, Fault> {
+        Ok(&self.account.get_or_try_init(|| self.find_account()).await?.0)
+    }
+
+    pub async fn sign(
+        &self,
+        request: SignableRequest<'_>,
+        settings: SigningSettings,
+    ) -> Result<SigningInstructions, Fault> {
+        let (region, provider) = self.account.get_or_try_init(|| self.find_account()).await?;
+        let identity = self.credentials(provider).await?.into();
+        let signer = aws_sigv4::sign::v4::SigningParams::builder().identity(&identity).region(region).name(self.name);
+        Ok(sign(request, &signer.time(SystemTime::now()).settings(settings).build()?.into())?.into_parts().0)
     }
 
     /// Calls an action of SQS.

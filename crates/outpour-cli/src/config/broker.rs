@@ -28,6 +28,12 @@ impl Builder<'_> {
                 kafka = kafka.key("{subject_id:json}")?;
             }
         }
+        if table.aws_iam == Some(true) {
+            kafka = cfg_select! {
+                feature = "aws" => kafka.aws_iam(source.optional("region", &table.region, plain)?)?,
+                _ => return Err(self.error("aws_iam needs a build with the feature aws")),
+            };
+        }
         for (name, value) in table.properties.iter().flatten() {
             kafka = source
                 .value("properties", &value_as_text(value, value.get_ref()), |value| kafka.property(name, value))?;

@@ -86,6 +86,51 @@ async fn a_wrong_password_is_an_outage_and_is_not_shown() {
 }
 
 #[tokio::test]
+async fn kafka_is_reached_over_tls_with_each_login_and_a_wrong_one_is_an_outage() {
+    let kafka = BrokerServer::start(BrokerKind::Kafka).await;
+    let by_password = |mechanism, password| {
+        format!(
+            "[consumers.c.properties]\n'security.protocol' = 'sasl_ssl'\n'sasl.mechanism' = '{mechanism}'\n\
+             'sasl.username' = 'shop'\n'sasl.password' = '{password}'"
+        )
+    };
+    let by_iam = |region| format!("aws_iam = true\nregion = '{region}'");
+    let logins = [
+        (by_password("PLAIN", "wr0ng"), by_password("PLAIN", "s3cr3t")),
+        (by_password("SCRAM-SHA-512", "wr0ng"), by_password("SCRAM-SHA-512", "s3cr3t")),
+        (by_iam("eu-north-1"), by_iam("eu-west-1")),
+    ];
+    let sink = format!(
+        "[consumers.c]\nsink = 'kafka'\nurl = '{}'\nca_file = {:?}\ntopic = 'events.good'\nstart = 'earliest'",
+        kafka.url(),
+        kafka.ca_file()
+    );
+    let try_each = async {
+        for (wrong, right) in logins {
+            let shell = Shell::new();
+            shell.ok(&["migrate"]).await;
+            shell.publish_numbers(0..1, 1).await;
+            shell.configure(&format!("{sink}\ntimeout = '4s'\n{wrong}"));
+            let Ran { code, stdout, stderr } = shell.run(&["drain"]).await;
+            let said = stdout + &stderr;
+            assert!(code == 1 && said.contains("Authentication failed") && !said.contains("wr0ng"), "{wrong}: {said}");
+            shell.configure(&format!("{sink}\n{right}"));
+            shell.ok(&["drain"]).await;
+        }
+    };
+    kafka.demanding_login(try_each).await;
+    assert_eq!(kafka.take("events.good").await.len(), 3);
+}
+
+#[tokio::test]
+async fn more_headers_than_sqs_takes_are_refused_at_once() {
+    let (shell, headers) = (Shell::new(), (1..=8).map(|number| format!("headers.h{number} = 'x'\n")));
+    let sink = "[consumers.c]\nsink = 'sqs'\nurl = 'http://127.0.0.1:1/1/q'\nstart = 'earliest'\n";
+    shell.configure(&(sink.to_owned() + &headers.collect::<String>()));
+    shell.fails(&["drain"], 2, "this sink has room for 7").await;
+}
+
+#[tokio::test]
 async fn serve_takes_in_a_queue_and_leaves_what_nobody_wants() {
     let (sqs, sender, receiver) = (BrokerServer::start(BrokerKind::Sqs).await, Shell::new(), Shell::new());
     sender.configure(&format!("[consumers.c]\nsink = 'sqs'\nurl = '{}/redriven'\nstart = 'earliest'", sqs.url()));

@@ -5,13 +5,15 @@ use super::{
 };
 use crate::sink::Reason;
 use crate::sink::format::natural_key;
-use crate::{Error, Result};
+use crate::{Error, Result, with_causes};
+use rdkafka::client::OAuthToken;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, ClientContext};
 use std::sync::{Arc, Mutex};
 use std::{path::Path, time::Duration};
+use tokio_util::task::AbortOnDropHandle;
 
 /// What can be changed by [`Kafka::property`]. The partitioner is Java's; librdkafka's own would move keys.
 /// The size is what a broker takes by default.
@@ -25,6 +27,7 @@ const DEFAULTS: [(&str, &str); 5] = [
 /// These would let a record count as delivered before it is safe, or linger after its deadline.
 const FIXED: [&str; 5] =
     ["acks", "request.required.acks", "delivery.report.only.error", "message.timeout.ms", "delivery.timeout.ms"];
+const TOKEN_RENEWAL: Duration = Duration::from_mins(1);
 
 /// Produces records to Kafka, and waits until all in-sync replicas have each.
 ///
@@ -34,21 +37,59 @@ const FIXED: [&str; 5] =
 /// ```
 pub type Kafka = Broker<Producer>;
 
-pub struct Producer(ClientConfig);
-
-pub struct Connection {
-    producer: FutureProducer<LastError>,
-    last_error: LastError,
+pub struct Producer {
+    config: ClientConfig,
+    pub(super) login: Option<Arc<dyn Login>>,
 }
 
-/// A record only learns that its time ran out. This is why: a refused connection, login or certificate.
-#[derive(Clone, Default)]
-struct LastError(Arc<Mutex<String>>);
+/// Makes tokens for SASL's OAUTHBEARER.
+#[async_trait]
+pub(super) trait Login: Send + Sync {
+    async fn token(&self) -> Result<OAuthToken, Fault>;
+}
 
-impl ClientContext for LastError {
+pub struct Connection {
+    producer: FutureProducer<Context>,
+    context: Context,
+    _renewal: Option<AbortOnDropHandle<()>>,
+}
+
+#[derive(Clone, Default)]
+struct Context {
+    /// A record only learns that its time ran out. This is why: a refused connection, login or certificate.
+    last_error: Arc<Mutex<String>>,
+    /// Is kept at hand, because librdkafka asks for it on a thread that must not wait for the runtime.
+    token: Arc<Mutex<Option<OAuthToken>>>,
+}
+
+impl Context {
+    async fn log_in(&self, login: Arc<dyn Login>) -> Result<AbortOnDropHandle<()>, Fault> {
+        let (first, at_hand) = (login.token().await?, self.token.clone());
+        *at_hand.lock().unwrap() = Some(first);
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(TOKEN_RENEWAL).await;
+                match login.token().await {
+                    Ok(token) => *at_hand.lock().unwrap() = Some(token),
+                    Err(fault) => tracing::warn!(error = with_causes(&*fault), "cannot renew the login to Kafka"),
+                }
+            }
+        })))
+    }
+}
+
+impl ClientContext for Context {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        let at_hand = self.token.lock().unwrap();
+        let token = at_hand.as_ref().ok_or("OAUTHBEARER is supported only through aws_iam")?;
+        Ok(OAuthToken { token: token.token.clone(), principal_name: token.principal_name.clone(), ..*token })
+    }
+
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
-            *self.0.lock().unwrap() = format!("; {reason}");
+            *self.last_error.lock().unwrap() = format!("; {reason}");
         }
     }
 
@@ -68,7 +109,7 @@ impl Kafka {
         DEFAULTS
             .into_iter()
             .fold(config.set("bootstrap.servers", brokers), |config, (name, value)| config.set(name, value));
-        Broker::with(Producer(config), topic)
+        Broker::with(Producer { config, login: None }, topic)
     }
 
     /// The record's key, as a [template](crate::sink::Template). Default: `ordering_key`, or else `subject_id`.
@@ -84,8 +125,14 @@ impl Kafka {
         // librdkafka's error would quote the value.
         let bad = |_| Error::Setting(format!("librdkafka does not know the property {name:?}, or refuses its value"));
         ClientConfig::new().set(name, value).create_native_config().map_err(bad)?;
-        self.transport.0.set(name, value);
+        self.transport.config.set(name, value);
         Ok(self)
+    }
+}
+
+impl Producer {
+    pub(super) fn brokers(&self) -> &str {
+        self.config.get("bootstrap.servers").unwrap_or_default()
     }
 }
 
@@ -97,17 +144,21 @@ impl Transport for Producer {
     const BATCH: usize = 1024;
 
     fn describe(&self) -> String {
-        format!("kafka {}", self.0.get("bootstrap.servers").unwrap_or_default())
+        format!("kafka {}", self.brokers())
     }
 
     async fn connect(&self, ca_file: Option<&Path>, timeout: Duration) -> Result<Connection, Fault> {
-        let (mut config, last_error) = (self.0.clone(), LastError::default());
+        let (mut config, context) = (self.config.clone(), Context::default());
         config.set("acks", "all").set("message.timeout.ms", (timeout * 2 / 3).as_millis().max(10).to_string());
         if let Some(path) = ca_file {
             config.set("ssl.ca.location", path.to_string_lossy());
-            config.set("security.protocol", self.0.get("security.protocol").unwrap_or("ssl"));
+            config.set("security.protocol", self.config.get("security.protocol").unwrap_or("ssl"));
         }
-        Ok(Connection { producer: config.create_with_context(last_error.clone())?, last_error })
+        let _renewal = match &self.login {
+            Some(login) => Some(context.log_in(login.clone()).await?),
+            None => None,
+        };
+        Ok(Connection { producer: config.create_with_context(context.clone())?, context, _renewal })
     }
 
     async fn publish(&self, connection: &Connection, messages: &[&Message<'_>]) -> Result<Vec<Reply>, Fault> {
@@ -147,7 +198,7 @@ impl Connection {
                 | Code::TopicAuthorizationFailed
                 | Code::InvalidRecord,
             ) => failed(error),
-            _ => down(format_args!("{error}{}", self.last_error.0.lock().unwrap())),
+            _ => down(format_args!("{error}{}", self.context.last_error.lock().unwrap())),
         }
     }
 }

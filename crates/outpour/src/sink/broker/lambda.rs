@@ -55,7 +55,7 @@ impl Transport for Function {
 
     const BINDING: Binding = Binding::Other;
     const BATCH: usize = 1;
-    const HAS_HEADERS: bool = false;
+    const MAX_HEADERS: usize = 0;
 
     fn describe(&self) -> String {
         format!("lambda {}", self.name)

@@ -4,6 +4,8 @@
 mod kafka;
 #[cfg(feature = "aws")]
 mod lambda;
+#[cfg(all(feature = "aws", feature = "kafka"))]
+mod msk;
 #[cfg(feature = "nats")]
 mod nats;
 #[cfg(feature = "rabbitmq")]
@@ -50,7 +52,8 @@ pub trait Transport: Send + Sync + 'static {
     /// Events in one call. Each has another key, so a failure cannot be overtaken.
     const BATCH: usize;
     const MAX_BYTES: usize = usize::MAX;
-    const HAS_HEADERS: bool = true;
+    /// How many can be added by [`Broker::header`].
+    const MAX_HEADERS: usize = usize::MAX;
 
     fn describe(&self) -> String;
 
@@ -128,7 +131,7 @@ impl<T: Transport> Broker<T> {
             Format::CloudEventsBinary if T::BINDING == Binding::Other => {
                 Err(Error::Setting("CloudEvents has no binary mode for this sink; use the structured one".into()))
             }
-            Format::Payload | Format::QuotedPayload if !T::HAS_HEADERS => {
+            Format::Payload | Format::QuotedPayload if T::MAX_HEADERS == 0 => {
                 Err(Error::Setting("this sink has no headers to carry the event's id; use the envelope".into()))
             }
             _ => Ok(Broker { format, ..self }),
@@ -138,8 +141,10 @@ impl<T: Transport> Broker<T> {
     /// Adds a header whose value is a [`Template`].
     pub fn header(mut self, name: &str, value: &str) -> Result<Self> {
         let (is_plain, lower) = (|c: char| c.is_ascii_alphanumeric() || "-_.".contains(c), name.to_ascii_lowercase());
-        let problem = if !T::HAS_HEADERS {
+        let problem = if T::MAX_HEADERS == 0 {
             "cannot be sent: this sink has no headers"
+        } else if self.headers.len() == T::MAX_HEADERS {
+            &format!("cannot be sent: this sink has room for {}", T::MAX_HEADERS)
         } else if !(1..=128).contains(&name.len()) || !name.chars().all(is_plain) {
             "must be named with 1 to 128 letters, digits, or any of - _ ."
         } else if ["cc", "bcc", "data"].contains(&&*lower) || lower.starts_with("nats-") {

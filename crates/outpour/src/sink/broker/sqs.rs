@@ -69,6 +69,8 @@ impl Transport for Queue {
     const BINDING: Binding = Binding::Other;
     const BATCH: usize = 10;
     const MAX_BYTES: usize = MAX_BYTES;
+    /// Three of a message's ten attributes are Outpour's.
+    const MAX_HEADERS: usize = 7;
 
     fn describe(&self) -> String {
         format!("sqs {}", self.url)

@@ -1,7 +1,7 @@
 //! Moves events out of memory into waiting rows, and back.
 
 use super::caution::fatal;
-use super::{Flood, Job, Reload, Scheduler, WaitingRow};
+use super::{Flood, Job, Queue, Reload, Scheduler, WaitingRow};
 use crate::time::after;
 use crate::{Envelope, Key, Time};
 use foldhash::HashMap;
@@ -11,6 +11,8 @@ use std::time::Duration;
 
 /// How long a few slow keys may fill the window while the sink could take more.
 const STALL: Duration = Duration::from_millis(100);
+/// A sink is busy while this part of the events in memory is under way.
+const BUSY_PART: usize = 8;
 /// Keys to keep at hand for probing while the breaker is open.
 const PROBE_CANDIDATES: usize = 32;
 
@@ -76,11 +78,21 @@ impl Scheduler {
             self.full_since = None;
         } else if self.relief_at().is_some_and(|at| at <= now) {
             self.full_since = None;
+            if self.has_full_hands() {
+                return;
+            }
             let slow = self.queues.iter().filter(|(_, queue)| queue.jobs.len() > queue.in_flight as usize);
             slow.map(|(key, _)| *key).collect::<Vec<_>>().into_iter().for_each(|key| self.park(key));
         } else {
             self.full_since.get_or_insert(now);
         }
+    }
+
+    /// A sink with batches can have thousands of keys under way. Then it is not a few of them that are slow.
+    fn has_full_hands(&self) -> bool {
+        let count = |(sent, held), queue: &Queue| (sent + queue.in_flight as usize, held + queue.jobs.len());
+        let (sent, held) = self.queues.values().fold((0, 0), count);
+        sent >= self.limits.concurrency && sent >= held / BUSY_PART
     }
 
     pub(super) fn relief_at(&self) -> Option<Time> {

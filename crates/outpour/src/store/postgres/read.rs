@@ -42,7 +42,9 @@ impl Reader {
             inline_bytes: usual_weight * INLINE_FACTOR,
             is_bulky: expects_backlog,
         };
-        let tries_run = expects_backlog && max_rows >= CHUNK && positions.contains(Position::MAX - 1);
+        let has_long_tail =
+            positions.ranges().next_back().is_some_and(|tail| tail.end - tail.start >= max_rows as Position);
+        let tries_run = expects_backlog && max_rows >= CHUNK && has_long_tail;
         let mut found = if tries_run { fetch.run(positions).await? } else { Vec::new() };
         let may_be_complete = found.is_empty();
         if may_be_complete {

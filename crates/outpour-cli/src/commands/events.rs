@@ -4,6 +4,8 @@ use crate::output::{self, Output, clock, table};
 use crate::values::past_time;
 use anyhow::Result;
 use outpour::{Admin, Envelope, EventQuery, Paging, Time, Uuid, sink::Reason};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
@@ -56,6 +58,17 @@ pub struct Options {
     all: bool,
 }
 
+/// An envelope with its `deliver_after`, so that it is held back again where it is published again.
+struct Exported(Envelope);
+
+impl Serialize for Exported {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(due) = self.0.deliver_after() else { return self.0.serialize(serializer) };
+        let json = format!(r#"{{"deliver_after":{},{}"#, serde_json::json!(due), &self.0.to_json()[1..]);
+        RawValue::from_string(json).map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
 /// Prints the oldest first, so that the output can be published again in order.
 pub async fn search(
     Options { selection, since, until, limit, all }: Options,
@@ -70,7 +83,7 @@ pub async fn search(
         paging.limit = if all { 1000 } else { (limit - latest.len() as u32).min(1000) };
         let page = admin.events(&query, &paging).await?;
         exported.iter().for_each(|counter| counter.inc(page.items.len() as u64));
-        let events = page.items.into_iter().map(|found| found.event);
+        let events = page.items.into_iter().map(|found| Exported(found.event));
         match all {
             true => list.extend(&events.collect::<Vec<_>>(), render)?,
             false => latest.extend(events),
@@ -92,8 +105,8 @@ pub async fn tail(selection: Selection, output: Output, admin: Admin) -> Result<
     let (query, mut after) = (selection.into(), None);
     loop {
         let page = admin.tail(&query, after.as_deref()).await?;
-        for event in &page.items {
-            output::line(if output.json { event.to_json() } else { row(event).join("  ") })?;
+        for event in page.items {
+            output.report(Exported(event), |Exported(event)| row(&event).join("  "))?;
         }
         if std::mem::replace(&mut after, page.next) == after {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -101,8 +114,12 @@ pub async fn tail(selection: Selection, output: Output, admin: Admin) -> Result<
     }
 }
 
-fn render(events: &[Envelope]) -> String {
-    table(["OCCURRED", "EVENT", "TYPE", "TENANT", "SUBJECT", "PAYLOAD"], events.iter().map(row), "")
+fn render(events: &[Exported]) -> String {
+    table(
+        ["OCCURRED", "EVENT", "TYPE", "TENANT", "SUBJECT", "PAYLOAD"],
+        events.iter().map(|Exported(event)| row(event)),
+        "",
+    )
 }
 
 fn row(event: &Envelope) -> [String; 6] {

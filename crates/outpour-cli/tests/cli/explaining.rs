@@ -91,11 +91,12 @@ async fn events_are_found_by_each_field_and_can_be_published_elsewhere() {
         ] {
             assert_eq!(each(&shell.ask(&format!("events {options}")).await, "payload"), payloads, "{options}");
         }
+        shell.say("publish later 1 --deliver-after 2100-01-01T00:00:00Z").await;
         let (copy, all) = (Shell::new(), shell.say("events --all --json").await);
         copy.write("events", &all);
         copy.say("migrate").await;
         copy.say("publish --file events").await;
-        assert!(copy.say("events --all --json").await == all && all.contains("3.10"));
+        assert!(copy.say("events --all --json").await == all && all.contains("3.10") && all.contains("2100-01-01"));
     }
 }
 

@@ -54,7 +54,10 @@ pub enum DatabaseCommand {
     /// Follow the ledger
     Tail(events::Selection),
     /// Say for each consumer whether an event has arrived, or why not
-    Explain { event_id: outpour::Uuid },
+    Explain {
+        #[arg(value_parser = crate::values::event_id)]
+        event_id: outpour::Uuid,
+    },
     /// Look for what would stall or endanger delivery, and say how to mend it
     Doctor(doctor::Options),
     /// List, retry and discard the events that were given up on

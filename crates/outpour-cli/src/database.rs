@@ -18,7 +18,10 @@ pub enum Database {
 impl Database {
     /// The URL is never quoted in an error, because it can hold a password.
     pub fn parse(url: &str) -> Result<Database> {
-        let bad_url = |error| misuse(format_args!("the database URL is not valid: {error}"));
+        let bad_url = |error: sqlx::Error| {
+            let cause = anyhow::Error::from(error);
+            misuse(format_args!("the database URL is not valid: {}", cause.root_cause()))
+        };
         match url.split_once(':').map(|(scheme, _)| scheme) {
             Some("postgres" | "postgresql") => Ok(Database::Postgres(Box::new(url.parse().map_err(bad_url)?))),
             Some("sqlite") => Ok(Database::Sqlite(Box::new(url.parse().map_err(bad_url)?))),

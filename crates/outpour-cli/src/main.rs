@@ -16,6 +16,10 @@ use clap::Parser;
 use std::io;
 use std::process::ExitCode;
 
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
+const ABOUT_GRANTS: &str = "To create an outbox, a role needs CREATE on the database, or to own a schema named outpour. \
+    To use one, it needs the grants that `outpour doctor` prints.";
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     // The demo tells its own story.
@@ -36,6 +40,11 @@ fn report(error: anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     eprintln!("error: {}", outpour::with_causes(error.as_ref()));
+    if let Some(outpour::Error::Database(sqlx::Error::Database(refusal))) = error.downcast_ref()
+        && refusal.code().is_some_and(|code| code == INSUFFICIENT_PRIVILEGE)
+    {
+        eprintln!("{ABOUT_GRANTS}");
+    }
     ExitCode::from(if matches!(error.downcast_ref(), Some(outpour::Error::Setting(_))) { 2 } else { 1 })
 }
 

@@ -1,7 +1,7 @@
-//! Times, durations and rates, as people write them.
+//! Times, durations, rates and ids, as people write them.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use outpour::Time;
+use outpour::{Time, Uuid};
 use std::time::Duration;
 
 /// Reads `30s`, `1.5 hours`, `1h 30m`, `00:05:00` or `PT30S`.
@@ -24,6 +24,10 @@ pub fn past_time(text: &str) -> Result<Time> {
         Ok(age) => Ok(chrono::Utc::now() - age.min(Duration::from_secs(1 << 34))),
         Err(_) => Ok(outpour::parse_time(text)?),
     }
+}
+
+pub fn event_id(text: &str) -> Result<Uuid> {
+    text.trim().parse().ok().context("expected an event's id, which is a UUID")
 }
 
 /// Reads `100/s`, `5/min` or `10/30s`.

@@ -22,8 +22,12 @@ pub fn parse_time(text: &str) -> Result<Time, InvalidTime> {
     let time = text.parse().or_else(|_| DateTime::parse_from_rfc2822(text)).ok();
     let time = time.or_else(|| VARIATIONS.iter().find_map(|format| DateTime::parse_from_str(text, format).ok()));
     time.map(|time| time.to_utc()).ok_or_else(|| {
-        let problem = if NaiveDate::parse_and_remainder(text, "%F").is_ok() {
-            "needs a time of day and a time zone"
+        let problem = if let Ok((_, after_date)) = NaiveDate::parse_and_remainder(text, "%F") {
+            if after_date.is_empty() {
+                "needs a time of day and a time zone"
+            } else {
+                "has no time zone, or no valid time of day"
+            }
         } else if text.parse::<f64>().is_ok() {
             "is a number, which could count seconds or milliseconds"
         } else {

@@ -34,7 +34,10 @@ pub enum Error {
     #[error("{0}")]
     Conflict(String),
     /// The database has no outbox, or one from an older release.
-    #[error("the database has outbox schema version {found}, and {needed} is needed; run `outpour migrate`")]
+    #[error("{}; run `outpour migrate`", match .found {
+        0 => "the database has no outbox".into(),
+        _ => format!("the database has outbox schema version {found}, and {needed} is needed"),
+    })]
     SchemaTooOld {
         /// The database's version, or 0 if it has no outbox.
         found: u32,
@@ -59,7 +62,7 @@ pub enum Error {
     #[error(transparent)]
     Driver(Box<dyn std::error::Error + Send + Sync>),
     /// The database failed or could not be reached.
-    #[error(transparent)]
+    #[error("{}", with_causes(.0))]
     Database(#[from] sqlx::Error),
     /// One of Outpour's own tables holds something that Outpour did not write.
     #[error("the outbox's tables hold a value that cannot be read: {0}")]
@@ -71,11 +74,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An error and its causes, on one line and without repeating any.
 pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+    let mut text = String::new();
+    for cause in std::iter::successors(Some(error), |cause| cause.source()) {
+        // sqlx would add a line of the server's source code, which reads like one of the user's files.
+        let refusal = cause.downcast_ref().and_then(sqlx::Error::as_database_error);
+        let part = refusal.map_or_else(|| cause.to_string(), |refusal| refusal.message().into());
         // Many errors quote their cause already.
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
+        if !text.contains(&part) {
+            text = if text.is_empty() { part } else { format!("{text}: {part}") };
+        }
+        if refusal.is_some() {
+            break;
         }
     }
     text

@@ -3,7 +3,7 @@
 use crate::nudge::Nudger;
 use crate::rules::RulesCache;
 use crate::store::Store;
-use crate::{Admin, Backend, Intake, Relay, Result, Scope, Transaction};
+use crate::{Admin, Backend, Finding, Intake, Relay, Result, Scope, Transaction};
 use outpour_core::NewEvent;
 use sqlx::{Connection, Pool};
 use uuid::Uuid;
@@ -63,6 +63,11 @@ impl<DB: Backend> Outbox<DB> {
         let beside = store.reconnect();
         let rules = RulesCache::load(&store, beside.clone()).await?;
         Ok(Outbox { pool, store, nudger: Nudger::new(beside), rules, scope: Scope::new() })
+    }
+
+    /// The part of [`Admin::examine`] that needs no open outbox, such as the grants that the pool's role lacks.
+    pub async fn obstacles(pool: Pool<DB>) -> Result<Vec<Finding>> {
+        Store { driver: DB::driver(pool) }.obstacles().await
     }
 
     /// Like [`migrate`](Self::migrate), with a new pool for `postgres://...` or `sqlite://FILE?mode=rwc`.

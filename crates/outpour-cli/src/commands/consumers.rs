@@ -93,7 +93,12 @@ pub async fn run(command: Command, config: &Config, output: Output, admin: Admin
         }
         Command::Pause { name } => admin.pause(&name).await.map(|()| (name, "paused"))?,
         Command::Resume { name } => admin.resume(&name).await.map(|()| (name, "active"))?,
-        Command::Rename { name, new_name } => (admin.rename(&name, &new_name).await?, "the new name"),
+        Command::Rename { name, new_name } => {
+            let why = "the old name is still here, and would be registered afresh; \
+                stop its relays, change the name here, and then rename it";
+            config.require_absent(&name, why)?;
+            (admin.rename(&name, &new_name).await?, "the new name")
+        }
         Command::Remove { name, force } => admin.remove(&name, force).await.map(|()| (name, "removed"))?,
     };
     output.report(json!({ "name": name, "state": state }), |_| format!("{name} is {state}."))

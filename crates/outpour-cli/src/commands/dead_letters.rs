@@ -22,7 +22,10 @@ pub enum Command {
     /// Count dead letters by consumer and kind of error
     Groups(Selection),
     /// Show an event that is a dead letter, with all its attempts
-    Show { event_id: Uuid },
+    Show {
+        #[arg(value_parser = crate::values::event_id)]
+        event_id: Uuid,
+    },
     /// Give dead letters a full set of attempts again, in their keys' order
     Retry {
         #[command(flatten)]

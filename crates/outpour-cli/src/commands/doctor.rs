@@ -3,7 +3,8 @@
 use crate::config::Config;
 use crate::output::Output;
 use anyhow::Result;
-use outpour::{Admin, Finding};
+use outpour::{Backend, Error, Finding, Outbox};
+use sqlx::Pool;
 use std::{process::ExitCode, time::Duration};
 
 #[derive(clap::Args)]
@@ -13,8 +14,14 @@ pub struct Options {
     max_age: Duration,
 }
 
-pub async fn run(options: Options, config: &Config, output: Output, admin: Admin) -> Result<ExitCode> {
-    let findings = admin.examine(config.retention()?, options.max_age).await?;
+pub async fn run<DB: Backend>(options: Options, config: &Config, output: Output, pool: Pool<DB>) -> Result<ExitCode> {
+    let findings = match Outbox::open(pool.clone()).await {
+        Ok(outbox) => outbox.admin().examine(config.retention()?, options.max_age).await?,
+        Err(error @ Error::Database(_)) => {
+            Outbox::obstacles(pool).await.ok().filter(|found| !found.is_empty()).ok_or(error)?
+        }
+        Err(error) => return Err(error.into()),
+    };
     output.report(&findings, |findings| match findings.is_empty() {
         true => "No problems found.".into(),
         false => findings.iter().map(render).collect::<Vec<_>>().join("\n\n"),

@@ -49,6 +49,9 @@ async fn dispatch<DB: Backend>(
     output: Output,
     connect: impl AsyncFnOnce(bool) -> Result<Pool<DB>>,
 ) -> Result<ExitCode> {
+    if let DatabaseCommand::Doctor(options) = command {
+        return doctor::run(options, &config, output, connect(false).await?).await;
+    }
     let open = async |migrate| {
         let pool = connect(migrate).await?;
         anyhow::Ok(if migrate { Outbox::migrate(pool).await? } else { Outbox::open(pool).await? })
@@ -67,7 +70,6 @@ async fn administer(command: DatabaseCommand, config: &Config, output: Output, a
     use DatabaseCommand::*;
     match command {
         Status(options) => return status::run(options, output, admin).await,
-        Doctor(options) => return doctor::run(options, config, output, admin).await,
         Events(options) => events::search(options, output, admin).await?,
         Tail(selection) => events::tail(selection, output, admin).await?,
         Explain { event_id } => explain::run(event_id, output, admin).await?,
@@ -78,7 +80,7 @@ async fn administer(command: DatabaseCommand, config: &Config, output: Output, a
         Capture(options) => capture::run(options, output, admin).await?,
         Tokens(command) => tokens::run(command, config, output, admin).await?,
         Audit { limit } => tokens::audit(limit, output, admin).await?,
-        Migrate(_) | Serve(_) | Drain | Publish(_) => unreachable!("these need more than an admin"),
+        Migrate(_) | Serve(_) | Drain | Publish(_) | Doctor(_) => unreachable!("these need more than an admin"),
     }
     Ok(ExitCode::SUCCESS)
 }

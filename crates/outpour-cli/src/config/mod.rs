@@ -85,6 +85,11 @@ impl Config {
         }
     }
 
+    /// Fails if the file has a consumer of this name.
+    pub fn require_absent(&self, name: &str, why: &str) -> Result<()> {
+        self.file.consumers.get(name).map_or(Ok(()), |table| Err(self.source.error_at(table.span().start, why)))
+    }
+
     pub fn listen(&self) -> Result<String> {
         let check = |text: &str| match text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) {
             true => Ok(text.to_owned()),

@@ -31,7 +31,7 @@ impl Source {
                 }
                 _ => error.message().to_owned(),
             };
-            self.error_at(error.span().unwrap_or_default().start, problem.replace("unknown field", "unknown key"))
+            self.error_at(error.span().unwrap_or_default().start, with_advice(&problem))
         })
     }
 
@@ -43,7 +43,13 @@ impl Source {
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<T> {
         let parsed = expand(text.get_ref()).and_then(|text| parse(&text).map_err(Into::into));
-        parsed.map_err(|error| self.error_at(text.span().start, format_args!("{key}: {error:#}")))
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        let advice = text
+            .get_ref()
+            .strip_prefix('$')
+            .filter(|name| is_name(name))
+            .map_or("", |_| "; write a variable as ${NAME}");
+        parsed.map_err(|error| self.error_at(text.span().start, format_args!("{key}: {error:#}{advice}")))
     }
 
     pub fn optional<T, E: Into<anyhow::Error>>(
@@ -88,6 +94,23 @@ impl Source {
     pub fn error_at(&self, offset: usize, problem: impl Display) -> anyhow::Error {
         let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         misuse(format_args!("{}, line {line}: {problem}", self.name))
+    }
+}
+
+/// Adds the likely remedy to one of serde's errors.
+fn with_advice(problem: &str) -> String {
+    const AT_THE_TOP: [&str; 6] = ["database", "listen", "retention", "lease", "secret_key", "allow_networks"];
+    let mut quoted = problem.split('`').skip(1).step_by(2);
+    match quoted.next().filter(|_| problem.starts_with("unknown field")) {
+        Some(key) if AT_THE_TOP.contains(&key) => format!("the key `{key}` belongs above the first table"),
+        Some(key) => match quoted.find(|known| strsim::osa_distance(key, known) <= key.len().div_ceil(5)) {
+            Some(known) => format!("unknown key `{key}`; did you mean `{known}`?"),
+            None => problem.replace("unknown field", "unknown key"),
+        },
+        None if problem.ends_with("expected a string") => {
+            format!(r#"{problem}; write it in quotes, with any unit, such as "15s" or "100/s""#)
+        }
+        None => problem.into(),
     }
 }
 

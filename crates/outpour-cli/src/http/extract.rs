@@ -4,7 +4,7 @@ use super::{App, problem::Problem};
 use aide::{OperationInput, generate::GenContext, openapi::Operation};
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts};
-use outpour::{Admin, Paging};
+use outpour::{Admin, Paging, parse_time};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
@@ -64,15 +64,25 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Paged<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Paged<T>, Problem> {
-        let is_paging = |pair: &&str| pair.starts_with("limit=") || pair.starts_with("after=");
-        let (paging, filter): (Vec<_>, Vec<_>) =
-            request.uri.query().unwrap_or_default().split('&').partition(is_paging);
-        let paging: Paging = serde_urlencoded::from_str(&paging.join("&")).map_err(Problem::bad_request)?;
+        let mut pairs: Vec<(String, String)> = Query::try_from_uri(&request.uri).map_err(Problem::bad_request)?.0;
+        for (name, value) in pairs.iter_mut().filter(|(name, _)| name == "since" || name == "until") {
+            let time = parse_time(value).map_err(|error| Problem::bad_request(format_args!("{name}: {error}")))?;
+            *value = time.to_rfc3339();
+        }
+        let (paging, filter): (Vec<_>, _) = pairs.into_iter().partition(|(name, _)| name == "limit" || name == "after");
+        let paging: Paging = from_pairs(paging)?;
         if !(1..=MAX_PAGE).contains(&paging.limit) {
             return Err(Problem::bad_request(format_args!("limit must be from 1 to {MAX_PAGE}")));
         }
-        Ok(Paged(serde_urlencoded::from_str(&filter.join("&")).map_err(Problem::bad_request)?, paging))
+        Ok(Paged(from_pairs(filter)?, paging))
     }
+}
+
+/// By way of axum, whose errors name the parameter.
+fn from_pairs<T: DeserializeOwned>(pairs: Vec<(String, String)>) -> Result<T, Problem> {
+    let query = serde_urlencoded::to_string(pairs).map_err(Problem::bad_request)?;
+    let uri = format!("/?{query}").parse().map_err(Problem::bad_request)?;
+    Ok(Query::try_from_uri(&uri).map_err(Problem::bad_request)?.0)
 }
 
 impl<T: JsonSchema> OperationInput for Paged<T> {

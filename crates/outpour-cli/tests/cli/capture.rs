@@ -91,7 +91,9 @@ async fn a_filter_selects_by_content_and_what_it_cannot_judge_is_a_dead_letter()
         shell.ok(&["publish", "a", "1"]).await;
         assert_eq!(drained(&shell, &at_the_limits).await.len(), 1);
         let nested = format!("{}1{}", "(".repeat(1000), ")".repeat(1000));
-        for (filter, cause) in [("payload.total >", "not CEL"), ("total > 1", "names neither"), (&nested, "nested")] {
+        for (filter, cause) in
+            [("payload.total >", "not CEL"), ("payload.paid || total > 1", "names total"), (&nested, "nested")]
+        {
             shell.configure(&format!("[consumers.c]\nsink = 'stdout'\nstart = 'earliest'\nfilter = '{filter}'"));
             shell.fails(&["drain"], 2, cause).await;
         }

@@ -66,9 +66,10 @@ async fn it_finds_what_is_wrong_with_a_postgres_server() {
     assert_eq!(examine(&shell).await.0, ["open-publisher"]);
 
     let database = shell.sql("select current_database()").await;
-    let grants = "grant usage on schema outpour to relay; grant select on all tables in schema outpour to relay";
-    at(server.url("postgres", &database)).sql(&format!("create role relay login; {grants}")).await;
+    at(server.url("postgres", &database)).sql("create role relay login").await;
     let limited = at(server.url("relay", &database));
+    let refusal = limited.fails(&["status"], 1, "permission denied for schema outpour\n").await;
+    assert!(refusal.contains("outpour doctor"), "{refusal}");
     let (checks, remedy) = examine(&limited).await;
     assert_eq!(checks, ["grants"]);
     shell.sql(&remedy).await;

@@ -103,13 +103,14 @@ async fn a_consumer_is_renamed_with_all_that_it_has_and_removed_only_when_owed_n
         shell.sql("insert into outbox.event_consumer_checkpoint (consumer, event_id) select 'old', event_id from outbox.event_outbox").await;
         let serving = shell.serve().await;
         receiver.wait_for(2).await;
-        shell.fails(&["consumers", "rename", "old", "new"], 1, "pause it").await;
+        shell.fails(&["consumers", "rename", "old", "new"], 2, "the old name is still here").await;
+        shell.configure(&webhook("new", &receiver.url, ""));
+        shell.fails(&["consumers", "rename", "old", "new"], 1, "stop its relays").await;
         serving.terminate().await;
         shell.publish_numbers(2..3, 1).await;
         shell.say("consumers rename old new").await;
         shell.fails(&["consumers", "remove", "new"], 1, "a backlog of 1 and 1 dead letters").await;
 
-        shell.configure(&webhook("new", &receiver.url, ""));
         shell.say("drain").await;
         assert_eq!(numbers(&receiver.received()), [0, 1, 2]);
         assert_eq!(shell.sql("select distinct consumer from outbox.event_consumer_checkpoint").await, "new");

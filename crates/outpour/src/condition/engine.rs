@@ -12,6 +12,22 @@ const MAX_BYTES: usize = 2048;
 const MAX_DEPTH: i32 = 12;
 const MAX_OPERATORS: usize = 64;
 const OTHER_NAMES: [&str; 3] = ["payload", "event_id", "event_version"];
+/// CEL's names for types, as in `type(payload) == map`, and its namespaces.
+const BUILT_IN: &[&str] = &[
+    "bool",
+    "bytes",
+    "double",
+    "google",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "optional",
+    "optional_type",
+    "string",
+    "type",
+    "uint",
+];
 
 pub struct Program {
     program: cel::Program,
@@ -29,9 +45,10 @@ impl Program {
             cel::Program::compile(text).map_err(|error| Error::Setting(format!("the filter is not CEL: {error}")))?;
         let names = Field::ALL.map(Field::name).into_iter().chain(OTHER_NAMES);
         let variables: Vec<_> = names.filter(|name| program.references().has_variable(name)).collect();
-        match variables.is_empty() && !program.references().variables().is_empty() {
-            true => Err(Error::Setting("the filter names neither payload nor a field of the envelope".into())),
-            false => Ok(Program { program, variables }),
+        let is_unknown = |name: &&str| !variables.contains(name) && !BUILT_IN.contains(name);
+        match program.references().variables().into_iter().find(is_unknown) {
+            Some(name) => Err(Error::Setting(format!("the filter names {name}, which is neither payload nor a field"))),
+            None => Ok(Program { program, variables }),
         }
     }
 

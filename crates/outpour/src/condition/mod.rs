@@ -59,6 +59,11 @@ mod tests {
     }
 
     #[test]
+    fn the_names_of_types_and_of_loops_are_known() {
+        assert!(Condition::compile("type(payload) == list && payload.exists(line, line.total > 1)").is_ok());
+    }
+
+    #[test]
     fn each_pattern_keeps_its_own_meaning() {
         let event = outpour_core::NewEvent::raw("order.7", "1").id(uuid::Uuid::now_v7());
         let event = event.occurred_at(chrono::Utc::now()).into_envelope(1).unwrap();

@@ -77,10 +77,8 @@ impl Lane {
     pub async fn run(mut self, orders: watch::Receiver<Order>) -> Drained {
         let held = self.deliver(orders).await.is_some() && self.finish().await.is_some();
         if !held {
-            tracing::warn!(
-                consumer = self.consumer.name,
-                "the lease has passed on; unsaved deliveries will be repeated"
-            );
+            let consumer = &self.consumer.name;
+            tracing::info!(consumer, "the lease was withdrawn, as for a replay; unsaved deliveries will be repeated");
         }
         let tally = self.scheduler.tally();
         let outage = self.scheduler.outage().filter(|_| self.scheduler.weight() > 0).map(|outage| &outage.reason);

@@ -28,9 +28,13 @@ fn finding(check: &str, problem: impl Into<String>, remedy: &str) -> Finding {
 }
 
 impl Store {
+    pub async fn obstacles(&self) -> Result<Vec<Finding>> {
+        self.rows(self.driver.dialect().obstacles, &[]).await
+    }
+
     pub async fn examine(&self, retention: Option<Duration>, max_age: Duration) -> Result<Vec<Finding>> {
         let dialect = self.driver.dialect();
-        let obstacles = self.rows(dialect.obstacles, &[]).await?;
+        let obstacles = self.obstacles().await?;
         if !obstacles.is_empty() {
             return Ok(obstacles);
         }

@@ -117,7 +117,7 @@ impl Store {
         let consumer = tx.seize(name).await?;
         // A call that is under way would write its checkpoint under the old name.
         if consumer.held > 0 && consumer.sealed.is_none() {
-            return Err(Error::Conflict(format!("a relay is running {name}; pause it, or stop its relays, first")));
+            return Err(Error::Conflict(format!("a relay is running {name}; stop its relays first")));
         }
         tx.require_free(new_name).await?;
         if tx.optional::<serde::de::IgnoredAny>(sql!("any_checkpoint"), args![new_name]).await?.is_some() {
@@ -141,7 +141,7 @@ impl Store {
         let status = if force { None } else { self.status(Choice::named(name), true).await?.pop() };
         if let Some(status) = status.filter(|status| status.backlog + status.dead_letters > 0) {
             let owed = format!("a backlog of {} and {} dead letters", status.backlog, status.dead_letters);
-            return Err(Error::Conflict(format!("{name} has {owed}; let it finish, or force the removal")));
+            return Err(Error::Conflict(format!("{name} has {owed}; let it finish, or remove it with --force")));
         }
         let mut tx = self.begin(Access::Write).await?;
         tx.seize(name).await?;

@@ -59,7 +59,9 @@ impl Transaction {
         if self.optional::<IgnoredAny>(self.dialect.has_schema, &[]).await?.is_none() {
             return Ok(0);
         }
-        let settings: Settings = self.row(sql!("settings"), &[]).await?;
+        // By its short name, the table would seem to be missing to a role that may not use its schema.
+        let sql = sql!("settings").replace("event_outbox_settings", self.dialect.settings_table);
+        let settings: Settings = self.row(&sql, &[]).await?;
         let (found, known) = (settings.schema_version, self.dialect.migrations.len() as u32);
         if found > known { Err(Error::SchemaTooNew { found, known }) } else { Ok(found) }
     }

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 
 /// The address stays out of it: what an internal name resolves to is not a tenant's business.
-const REFUSED: &str = "the address is not public, and its network has not been allowed";
+const REFUSED: &str = "the address is not public, and its network is not in allow_networks";
 
 /// IANA's special-purpose blocks, multicast, and Azure's host address. Of IPv6, all but global unicast is refused.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {

@@ -5,15 +5,16 @@ where pg_is_in_recovery() or current_setting('default_transaction_read_only')::b
 union all
 select 'row-level-security', format('row-level security on %s would hide rows from relays, so they stop', relname),
     format('alter table outpour.%I disable row level security, or: alter role %I bypassrls', relname, current_user)
-from pg_class where relnamespace = 'outpour'::regnamespace and relkind in ('r', 'p') and row_security_active(oid)
+from pg_class where relnamespace = to_regnamespace('outpour') and relkind in ('r', 'p') and row_security_active(oid)
 union all
 select 'grants', format('the role %s lacks rights on %s', current_user, string_agg(relname, ', ' order by relname)),
-    format('grant select, insert, update, delete on all tables in schema outpour to %1$I; '
+    format('grant usage on schema outpour to %1$I; '
+        'grant select, insert, update, delete on all tables in schema outpour to %1$I; '
         'grant usage, select, update on all sequences in schema outpour to %1$I', current_user)
 from pg_class
-where relnamespace = 'outpour'::regnamespace and relname !~ '^event_outbox_[0-9]+$' and exists (
+where relnamespace = to_regnamespace('outpour') and relname !~ '^event_outbox_[0-9]+$' and exists (
     select from unnest(array['select', 'insert', 'update', 'delete']) needed
-    where case
+    where not has_schema_privilege(relnamespace, 'usage') and relkind = 'r' or case
         when relkind in ('r', 'p') then not has_table_privilege(oid, needed)
         when relkind = 'S' and needed in ('select', 'update') then not has_sequence_privilege(oid, needed)
     end

@@ -1,8 +1,9 @@
 //! What happens over time: with nothing to do, and under a snapshot that keeps vacuum from working.
 
+use crate::backlog::Order;
 use crate::binary::{Binary, to_file};
 use crate::lab::{Entrant, Lab};
-use crate::shop::Shop;
+use crate::shop::{INSERT_ORDER, Shop};
 use crate::systems::Kind;
 use crate::table::Table;
 use crate::table::Target::{AtLeast, AtMost};
@@ -41,17 +42,23 @@ fn seconds_on_a_core(process: i32) -> f64 {
     statistics.filter_map(|line| line.split(' ').next()?.parse::<f64>().ok()).sum::<f64>() / 1e9
 }
 
+/// Orders without events, in another database, take short turns in between. They show how the machine itself drifts.
 pub async fn held_snapshot(lab: &Lab) -> Result<Table> {
-    let (mut table, shop) = (Table::new(&["minute", "events a second"]), Shop::default());
+    let (mut table, shop) = (Table::new(&["minute", "events a second", "orders without events"]), Shop::default());
+    let (elsewhere, control) = (lab.enter(Kind::ClaimTable).await?.pool, Shop::default());
+    let order_alone = move |order: Order| {
+        let pool = elsewhere.clone();
+        async move { Ok(sqlx::query(INSERT_ORDER).bind(order.id()).execute(&pool).await.map(drop)?) }
+    };
     let Entrant { url, pool, system, .. } = lab.enter(Kind::Outpour).await?;
     let mut snapshot = pool.begin_with("begin isolation level repeatable read").await?;
     sqlx::raw_sql("select count(*) from orders").execute(&mut *snapshot).await?;
     let worker = Worker::start(Kind::Outpour, &url, &["live".into()])?;
     for minute in 1..=10 {
-        let system = system.clone();
-        let rate = shop.rush(lab.time(60), move |order| system.clone().order(order)).await?;
-        if [1, 5, 10].contains(&minute) {
-            table.add(minute, [rate]);
+        for _ in 0..6 {
+            let system = system.clone();
+            let rate = shop.rush(lab.time(9), move |order| system.clone().order(order)).await?;
+            table.add(minute, [rate, control.rush(lab.time(1), order_alone.clone()).await?]);
         }
     }
     let [_, p99] = worker.finish(shop.orders())?.tallies[0].percentiles();

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 /// How long a few slow keys may fill the window while the sink could take more.
 const STALL: Duration = Duration::from_millis(100);
-/// A sink is busy while this part of the events in memory is under way.
-const BUSY_PART: usize = 8;
+/// A sink is busy while it has a key under way for every so many events in memory.
+const EVENTS_PER_BUSY_KEY: usize = 8;
 /// Keys to keep at hand for probing while the breaker is open.
 const PROBE_CANDIDATES: usize = 32;
 
@@ -90,9 +90,9 @@ impl Scheduler {
 
     /// A sink with batches can have thousands of keys under way. Then it is not a few of them that are slow.
     fn has_full_hands(&self) -> bool {
-        let count = |(sent, held), queue: &Queue| (sent + queue.in_flight as usize, held + queue.jobs.len());
+        let count = |(sent, held), queue: &Queue| (sent + usize::from(queue.in_flight > 0), held + queue.jobs.len());
         let (sent, held) = self.queues.values().fold((0, 0), count);
-        sent >= self.limits.concurrency && sent >= held / BUSY_PART
+        sent >= self.limits.concurrency && sent >= held / EVENTS_PER_BUSY_KEY
     }
 
     pub(super) fn relief_at(&self) -> Option<Time> {

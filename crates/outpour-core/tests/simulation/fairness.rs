@@ -53,8 +53,9 @@ fn a_rate_is_kept_and_idle_time_buys_no_burst() {
 
 #[test]
 fn only_a_few_slow_keys_are_moved_to_rows_and_not_a_sink_full_of_them() {
-    for (keys, are_moved) in [(10, true), (400, false)] {
-        let mut world = World::with(Limits { batching: Batching::AcrossKeys(100), ..LIMITS });
+    let (across, in_order) = (Batching::AcrossKeys(100), Batching::InOrder(500));
+    for (batching, keys, are_moved) in [(across, 10, true), (across, 400, false), (in_order, 1, true)] {
+        let mut world = World::with(Limits { batching, ..LIMITS });
         (0..5000).for_each(|number| _ = world.database.publish("t", &(number % keys).to_string()));
         world.run(TimeDelta::seconds(1), |_, _| (Outcome::Delivered, 5000));
         assert_eq!(!world.database.waiting.is_empty(), are_moved, "{keys} keys");

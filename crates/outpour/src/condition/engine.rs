@@ -9,8 +9,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 const MAX_BYTES: usize = 2048;
-const MAX_DEPTH: i32 = 12;
-const MAX_OPERATORS: usize = 64;
+/// In a build that is not optimised, evaluating one level can take 100 kB of stack.
+const MAX_DEPTH: u16 = 16;
+/// In such a build, the parser needs more than a thread usually has.
+const PARSER_STACK: usize = 16 << 20;
+/// A filter runs on the relay's own thread, where no deadline can stop it.
+const MAX_ITERATIONS: u64 = 1_000_000;
 const OTHER_NAMES: [&str; 3] = ["payload", "event_id", "event_version"];
 /// CEL's names for types, as in `type(payload) == map`, and its namespaces.
 const BUILT_IN: &[&str] = &[
@@ -30,7 +34,7 @@ const BUILT_IN: &[&str] = &[
 ];
 
 pub struct Program {
-    program: cel::Program,
+    program: cel::IdedExpr,
     /// Only these are worked out for each event.
     variables: Vec<&'static str>,
 }
@@ -40,9 +44,7 @@ impl Program {
         if text.len() > MAX_BYTES {
             return Err(Error::Setting(format!("the filter has over {MAX_BYTES} bytes")));
         }
-        check_nesting(text)?;
-        let program =
-            cel::Program::compile(text).map_err(|error| Error::Setting(format!("the filter is not CEL: {error}")))?;
+        let program = parse(text)?;
         let names = Field::ALL.map(Field::name).into_iter().chain(OTHER_NAMES);
         let variables: Vec<_> = names.filter(|name| program.references().has_variable(name)).collect();
         let is_unknown = |name: &&str| !variables.contains(name) && !BUILT_IN.contains(name);
@@ -53,8 +55,11 @@ impl Program {
     }
 
     pub fn evaluate(&self, event: &Envelope) -> Result<bool, String> {
-        static FUNCTIONS: LazyLock<Arc<cel::Env>> =
-            LazyLock::new(|| Arc::new(super::matches::add_to(cel::Env::stdlib())));
+        static FUNCTIONS: LazyLock<Arc<cel::Env>> = LazyLock::new(|| {
+            let mut functions = super::matches::add_to(cel::Env::stdlib());
+            functions.set_options(cel::RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+            Arc::new(functions)
+        });
         let mut context = Context::with_env(FUNCTIONS.clone());
         for name in &self.variables {
             let value = match *name {
@@ -65,7 +70,7 @@ impl Program {
             };
             context.add_variable_from_value(*name, value);
         }
-        match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))).map_err(|_| "it panicked")? {
+        match catch_unwind(AssertUnwindSafe(|| Value::resolve(&self.program, &context))).map_err(|_| "it panicked")? {
             Ok(Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("it is neither true nor false".into()),
             Err(error) => Err(error.to_string()),
@@ -73,28 +78,17 @@ impl Program {
     }
 }
 
-/// The crate recurses for each bracket and each operator of a chain, and would overflow the stack.
-fn check_nesting(text: &str) -> Result<()> {
-    let code = || {
-        let (mut quote, mut is_escaped) = (None, false);
-        text.chars().filter(move |c| {
-            if !is_escaped && "\"'".contains(*c) {
-                quote = if quote == Some(*c) { None } else { quote.or(Some(*c)) };
-            }
-            is_escaped = *c == '\\' && !is_escaped;
-            quote.is_none()
+fn parse(text: &str) -> Result<cel::IdedExpr> {
+    let text = text.to_owned();
+    let parse = move || {
+        let parsed = cel::parser::Parser::default().max_recursion_depth(MAX_DEPTH).parse(&text);
+        parsed.map_err(|error| match error.to_string() {
+            error if error.contains("Recursion limit") => format!("the filter is nested over {MAX_DEPTH} levels deep"),
+            error => format!("the filter is not CEL: {error}"),
         })
     };
-    let depths = code().scan(0, |depth, c| {
-        *depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
-        Some(*depth)
-    });
-    match depths.max() > Some(MAX_DEPTH) || code().filter(|c| "+-*/%?.[(".contains(*c)).count() > MAX_OPERATORS {
-        true => Err(Error::Setting(format!(
-            "the filter is nested over {MAX_DEPTH} deep, or has over {MAX_OPERATORS} steps"
-        ))),
-        false => Ok(()),
-    }
+    let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn(parse).expect("threads can be started");
+    parser.join().unwrap_or(Err("the filter is not CEL".into())).map_err(Error::Setting)
 }
 
 /// The crate's own conversion makes whole numbers unsigned, and `payload.count - 1` would then fail.

@@ -51,11 +51,28 @@ mod engine {
 mod tests {
     use super::Condition;
 
+    fn event(payload: &str) -> outpour_core::Envelope {
+        let event = outpour_core::NewEvent::raw("order.7", payload).id(uuid::Uuid::now_v7());
+        event.occurred_at(chrono::Utc::now()).into_envelope(1).unwrap()
+    }
+
     #[test]
-    fn only_code_counts_towards_the_limits() {
-        let deep = "(".repeat(100) + "1" + &")".repeat(100);
-        assert!(Condition::compile(&format!(r#"event_type == "it's \"{deep}""#)).is_ok());
-        assert!(Condition::compile(&format!(r#"event_type == "it's" || {deep} > 0"#)).is_err());
+    fn any_depth_is_evaluated_or_refused() {
+        for (open, close) in
+            [("(", ")"), ("int(", ")"), ("[", "][0]"), ("", " + 0"), ("{1: ", "}[1]"), ("[1].map(x, ", ")[0]")]
+        {
+            let nest = |depth| Condition::compile(&format!("{}payload{} > 0", open.repeat(depth), close.repeat(depth)));
+            let allowed: Vec<_> = (1..200).map_while(|depth| nest(depth).ok()).collect();
+            assert!((7..20).contains(&allowed.len()) && nest(200).is_err(), "{open}: {}", allowed.len());
+            assert!(allowed.last().unwrap().screen(event("1")).unwrap().defect().is_none());
+        }
+    }
+
+    #[test]
+    fn loops_end_however_long_the_payload_makes_them() {
+        let square = Condition::compile("payload.all(a, payload.all(b, true))").unwrap();
+        let marked = square.screen(event(&format!("{:?}", [1; 1001]))).unwrap();
+        assert!(marked.defect().unwrap().to_string().contains("iteration"), "{:?}", marked.defect());
     }
 
     #[test]
@@ -65,9 +82,7 @@ mod tests {
 
     #[test]
     fn each_pattern_keeps_its_own_meaning() {
-        let event = outpour_core::NewEvent::raw("order.7", "1").id(uuid::Uuid::now_v7());
-        let event = event.occurred_at(chrono::Utc::now()).into_envelope(1).unwrap();
-        let screen = |text: &str| Condition::compile(text).unwrap().screen(event.clone());
+        let screen = |text: &str| Condition::compile(text).unwrap().screen(event("1"));
         for number in (0..40).chain(0..40) {
             let passed = screen(&format!("event_type.matches('r.{number}$') && matches(event_type, '^o')"));
             assert_eq!(passed.map(|event| event.defect().is_none()), (number == 7).then_some(true));

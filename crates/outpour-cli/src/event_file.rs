@@ -1,78 +1,108 @@
 //! Reads a file of envelopes: JSON Lines, a JSON array, or one object after another.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use outpour::NewEvent;
+use serde::Deserialize;
 use serde_json::value::RawValue;
-use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 /// Above the largest payload that an outbox can be set to take.
 const LONGEST_LINE: u64 = 32 << 20;
-/// Only JSON Lines can be read piece by piece. Any other file is held in memory.
-const LARGEST_DOCUMENT: u64 = 256 << 20;
 
 /// The text of a file without its byte order mark, if it has one.
 pub fn as_text(file: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
 }
 
-/// Yields each event with the line on which it starts.
+/// Yields each event with the line on which it starts, and holds only one at a time.
 pub struct EventFile {
     text: Box<dyn BufRead + Send>,
+    /// The line that is read next.
     line: usize,
+    layout: Layout,
     has_had_event: bool,
-    rest_of_document: VecDeque<(usize, String)>,
+}
+
+#[derive(PartialEq)]
+enum Layout {
+    Lines,
+    Objects,
+    Array,
 }
 
 impl EventFile {
     pub fn new(file: impl Read + Send + 'static) -> EventFile {
         let text = Box::new(BufReader::new(as_text(file)));
-        EventFile { text, line: 0, has_had_event: false, rest_of_document: VecDeque::new() }
+        EventFile { text, line: 1, layout: Layout::Lines, has_had_event: false }
     }
 
     pub fn next_event(&mut self) -> Result<Option<(usize, NewEvent)>> {
-        let Some((line, json)) = self.next_json()? else { return Ok(None) };
+        if !self.has_next().with_context(|| format!("line {}", self.line))? {
+            return Ok(None);
+        }
+        let line = self.line;
+        let json = if self.layout == Layout::Lines { self.read_line() } else { self.read_value() };
+        let json = json.with_context(|| format!("line {}", self.line))?;
+        self.has_had_event = true;
         Ok(Some((line, NewEvent::from_json(&json).with_context(|| format!("line {line}"))?)))
     }
 
-    fn next_json(&mut self) -> Result<Option<(usize, String)>> {
-        while self.rest_of_document.is_empty() {
-            let mut text = String::new();
-            self.line += 1;
-            let read = (&mut self.text).take(LONGEST_LINE).read_line(&mut text);
-            if read.with_context(|| format!("line {}", self.line))? == 0 {
-                return Ok(None);
-            }
-            match text.trim() {
-                "" => {}
-                start if !self.has_had_event && (start == "{" || start.starts_with('[')) => self.read_document(text)?,
-                _ if text.len() as u64 == LONGEST_LINE => bail!("line {} is longer than 32 MiB", self.line),
-                _ => {
-                    self.has_had_event = true;
-                    return Ok(Some((self.line, text)));
-                }
-            }
+    /// Moves to the start of the next event.
+    fn has_next(&mut self) -> Result<bool> {
+        if !self.has_had_event && self.skip(b'[')? {
+            self.layout = Layout::Array;
         }
-        Ok(self.rest_of_document.pop_front())
+        if self.layout == Layout::Array && self.skip(b']')? {
+            self.layout = Layout::Lines;
+            ensure!(self.peek()?.is_none(), "not valid JSON: something follows the array");
+        } else if self.layout == Layout::Array {
+            ensure!(!self.has_had_event || self.skip(b',')?, "not valid JSON: expected `,` or `]`");
+        }
+        Ok(self.peek()?.is_some() || self.layout == Layout::Array)
     }
 
-    fn read_document(&mut self, first_line: String) -> Result<()> {
-        // The blank lines go back in, so that the parser counts lines as the file does.
-        let mut document = "\n".repeat(self.line - 1) + &first_line;
-        if (&mut self.text).take(LARGEST_DOCUMENT).read_to_string(&mut document)? as u64 == LARGEST_DOCUMENT {
-            bail!("the file is larger than 256 MiB; write one envelope a line, which has no limit");
+    fn skip(&mut self, mark: u8) -> Result<bool> {
+        let is_there = self.peek()? == Some(mark);
+        self.text.consume(is_there.into());
+        Ok(is_there)
+    }
+
+    /// The next byte that is not white space.
+    fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            match self.text.fill_buf()?.first().copied() {
+                Some(space) if space.is_ascii_whitespace() => self.line += usize::from(space == b'\n'),
+                next => return Ok(next),
+            }
+            self.text.consume(1);
         }
-        let values: serde_json::Result<Vec<&RawValue>> = match document.trim_start().starts_with('[') {
-            true => serde_json::from_str(&document),
-            false => serde_json::Deserializer::from_str(&document).into_iter().collect(),
+    }
+
+    fn read_line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        if (&mut self.text).take(LONGEST_LINE).read_line(&mut line)? as u64 == LONGEST_LINE {
+            bail!("it is longer than 32 MiB");
+        } else if !self.has_had_event && line.trim() == "{" {
+            let rest = std::mem::replace(&mut self.text, Box::new(std::io::empty()));
+            (self.text, self.layout) = (Box::new(Cursor::new(line).chain(rest)), Layout::Objects);
+            return self.read_value();
+        }
+        self.line += 1;
+        Ok(line)
+    }
+
+    fn read_value(&mut self) -> Result<String> {
+        let mut text = (&mut self.text).take(LONGEST_LINE);
+        let value = Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut text));
+        ensure!(text.limit() > 0, "the envelope is longer than 32 MiB");
+        // The parser counts lines from the start of the value.
+        self.line += value
+            .as_ref()
+            .map_or_else(|error| error.line().saturating_sub(1), |value| value.get().matches('\n').count());
+        let explain = |error: serde_json::Error| {
+            anyhow!("not valid JSON: {}", error.to_string().split(" at line ").next().unwrap_or_default())
         };
-        let (mut line, mut counted) = (1, 0);
-        for json in values.map_err(|error| anyhow!("not valid JSON: {error}"))?.into_iter().map(RawValue::get) {
-            let offset = json.as_ptr().addr() - document.as_ptr().addr();
-            (line, counted) = (line + document[counted..offset].matches('\n').count(), offset);
-            self.rest_of_document.push_back((line, json.to_owned()));
-        }
-        Ok(())
+        Ok(value.map_err(explain)?.get().into())
     }
 }

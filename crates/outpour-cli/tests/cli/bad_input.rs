@@ -70,6 +70,10 @@ async fn a_refused_publish_stores_nothing() {
             shell.write("events", [good.as_bytes(), last].concat());
             assert!(shell.fails(&["publish", "--file", "events"], 1, cause).await.contains("events: line 2501"));
         }
+        for (end, line) in [("", 3), (",", 3), (",\n]", 4), ("]\n]", 4), (",{\n\noops}]", 5)] {
+            shell.write("events", format!("[\n{{\"event_type\":\"a\",\n\"payload\":1}}{end}"));
+            shell.fails(&["publish", "--file", "events"], 1, &format!("line {line}: not valid JSON")).await;
+        }
         shell.write("events", "[\n{\"event_type\":\"a\",\"payload\":1},\n{\"payload\":1}]");
         shell.fails(&["publish", "--file", "events"], 1, "line 3: event_type is missing").await;
         assert_eq!(shell.ok(&["drain"]).await, "");

@@ -49,7 +49,7 @@ async fn fault_20_sqs_fails_one_entry_of_a_batch_and_only_that_is_sent_again() {
     })
     .await;
     let shell = Shell::new();
-    shell.configure(&format!("[consumers.c]\nsink = 'sqs'\nurl = '{}'\nstart = 'earliest'\nformat = 'payload'\nbackoff = '10ms'\nmax_attempts = 3", queue.url));
+    shell.configure(&format!("[consumers.c]\nsink = 'sqs'\nurl = '{}'\nstart = 'earliest'\nformat = 'payload'\nbackoff = '10ms'\nmax_attempts = 3\nheaders.subject_id = 'x'", queue.url));
     shell.ok(&["migrate"]).await;
     shell.publish_numbers(0..6, 6).await;
     let _serving = shell.serve().await;
@@ -58,6 +58,7 @@ async fn fault_20_sqs_fails_one_entry_of_a_batch_and_only_that_is_sent_again() {
         queue.received().iter().flat_map(|request| bodies(&request.body)).map(|(_, body)| body).collect();
     sent.sort();
     assert_eq!(sent, ["0", "1", "2", "3", "3", "3", "4", "5"]);
+    assert!(queue.received()[0].body.contains(r#""subject_id":{"DataType""#), "a header keeps its own attribute");
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use outpour_core::{Envelope, Limits, Reason, Shard};
 use std::pin::pin;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 impl Consumer {
@@ -52,11 +53,16 @@ impl Consumer {
     }
 
     /// Calls the sink under the deadline. A panic fails the call's events and nothing else.
-    pub(crate) async fn call(&self, events: &[Envelope], replay_id: &str) -> Vec<Attempt> {
+    pub(crate) async fn call(
+        &self,
+        events: &[Envelope],
+        replay_id: &str,
+        stopping: Option<&CancellationToken>,
+    ) -> Vec<Attempt> {
         let spans = trace::spans(&self.name, events);
         let span = spans.first().filter(|_| events.len() == 1).map_or(Span::none(), |(_, span)| span.clone());
         let mut send =
-            pin!(catch_panic(async { self.sink.send(events, Call(self, replay_id)).await }).instrument(span));
+            pin!(catch_panic(async { self.sink.send(events, Call(self, replay_id, stopping)).await }).instrument(span));
         // Most of a quick call's cost would be its timer.
         let sent = match send.as_mut().now_or_never() {
             Some(sent) => sent,

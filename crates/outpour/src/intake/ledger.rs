@@ -1,6 +1,6 @@
 //! Takes envelopes from outside into the local ledger.
 
-use super::{Refusal, parse};
+use super::{Group, Refusal, parse};
 use crate::{Backend, Field, NewEvent, Outbox, Result};
 use foldhash::HashSet;
 
@@ -14,24 +14,35 @@ impl<DB: Backend> Outbox<DB> {
     /// # Ok(()) }
     /// ```
     pub async fn take_in(&self, envelopes: &[impl AsRef<str>]) -> Result<Vec<(usize, Refusal)>> {
+        self.take_in_grouped(envelopes.iter().map(|envelope| (envelope.as_ref(), None)).collect()).await
+    }
+
+    /// Each message comes with its queue's own group, if it has one.
+    pub(super) async fn take_in_grouped(&self, messages: Vec<(&str, Option<&str>)>) -> Result<Vec<(usize, Refusal)>> {
         let (rules, filters) = (self.rules.get().await, self.store.filters().await?);
-        let mut held_keys = HashSet::default();
-        let mut admit = |envelope: &str| -> Result<NewEvent, Refusal> {
-            let event = parse(envelope)?;
+        let admit = |event: NewEvent| {
+            rules.check(&event)?;
             let event_type = event.field(Field::EventType).unwrap_or_default();
-            let is_wanted = filters.iter().any(|filter| filter.selects(event_type, event.field(Field::TenantId)));
-            let refusal = match rules.check(&event) {
-                _ if event.key().is_some_and(|key| held_keys.contains(&key)) => Refusal::Behind,
-                Err(cause) => cause.into(),
-                Ok(()) if is_wanted => return Ok(event),
-                Ok(()) => Refusal::Unwanted(event_type.into()),
-            };
-            held_keys.extend(event.key());
-            Err(refusal)
+            match filters.iter().any(|filter| filter.selects(event_type, event.field(Field::TenantId))) {
+                true => Ok(event),
+                false => Err(Refusal::Unwanted(event_type.into())),
+            }
         };
-        let (mut events, mut refused) = (Vec::new(), Vec::new());
-        for (place, envelope) in envelopes.iter().enumerate() {
-            admit(envelope.as_ref()).map_or_else(|refusal| refused.push((place, refusal)), |event| events.push(event));
+        let (mut events, mut refused, mut held) = (Vec::new(), Vec::new(), HashSet::default());
+        for (place, (body, named)) in messages.into_iter().enumerate() {
+            let event = parse(body);
+            let group = Group::of(place, named, &event);
+            match if held.contains(&group) {
+                Err(Refusal::Behind)
+            } else {
+                event.map_err(Refusal::from).and_then(admit)
+            } {
+                Ok(event) => events.push(event),
+                Err(refusal) => {
+                    held.insert(group);
+                    refused.push((place, refusal));
+                }
+            }
         }
         if !events.is_empty() {
             let mut tx = self.begin().await?;

@@ -115,9 +115,9 @@ impl<DB: Backend> Intake<DB> {
         let mut groups: HashMap<Group, Vec<_>> = HashMap::default();
         for (place, (body, named)) in messages.into_iter().enumerate() {
             let event = parse(body);
-            let group = named.map(Group::Named).or(event.as_ref().ok().and_then(NewEvent::key).map(Group::Key));
+            let group = Group::of(place, named, &event);
             let event = event.and_then(|event| rules.check(&event).and_then(|()| event.into_envelope(0)));
-            groups.entry(group.unwrap_or(Group::Alone(place))).or_default().push((place, event));
+            groups.entry(group).or_default().push((place, event));
         }
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_key(|group| group[0].0);
@@ -173,7 +173,7 @@ impl<DB: Backend> Intake<DB> {
             return Ok(Ok(()));
         }
         let started = Instant::now();
-        let mut attempt = subscriber.call(std::slice::from_ref(event), &subscriber.name).await.remove(0);
+        let mut attempt = subscriber.call(std::slice::from_ref(event), &subscriber.name, None).await.remove(0);
         attempt.duration.get_or_insert(started.elapsed());
         let reason = attempt.outcome.reason().map_or("it was not tried".into(), ToString::to_string);
         let (fate, result) = match attempt.outcome {
@@ -197,6 +197,13 @@ impl<DB: Backend> Intake<DB> {
             record().await?;
         }
         Ok(result)
+    }
+}
+
+impl<'a> Group<'a> {
+    fn of(place: usize, named: Option<&'a str>, event: &Result<NewEvent, InvalidEvent>) -> Group<'a> {
+        let by_key = || event.as_ref().ok()?.key().map(Group::Key);
+        named.map(Group::Named).or_else(by_key).unwrap_or(Group::Alone(place))
     }
 }
 

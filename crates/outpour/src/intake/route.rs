@@ -6,6 +6,7 @@ use crate::sink::WebhookSecret;
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{MethodRouter, post};
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use std::{fmt::Display, sync::Arc, time::Duration};
 
@@ -15,7 +16,11 @@ const MAX_ENVELOPES: usize = 10_000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl<DB: Backend> Intake<DB> {
-    /// An axum route for webhooks that are signed with any of `secrets`. See [`answer`] for its replies.
+    /// An axum route for webhooks that are signed with any of `secrets`.
+    ///
+    /// The body is an envelope, or an array of up to 10,000, in at most 17 MiB. The reply is 204 if none was refused, and
+    /// 401 for a bad signature. Otherwise it is an RFC 9457 problem whose `refused` lists their places: 400 for a bad
+    /// envelope, 422 if nobody wants it, 500 if a subscriber failed, 503 for an outage.
     ///
     /// ```
     /// # fn example(intake: outpour::Intake<sqlx::Postgres>, secret: &str) -> outpour::Result<axum::Router> {
@@ -35,11 +40,7 @@ impl<DB: Backend> Intake<DB> {
     }
 }
 
-/// Answers a request whose body is an envelope, or an array of up to 10,000, in at most 17 MiB.
-///
-/// The reply is 204 if `receive` refused none. Otherwise it is an RFC 9457 problem whose `refused` lists their places:
-/// 400 for a bad envelope, 422 if nobody wants it, 500 if a subscriber failed, 503 for an outage. It is 401 unless
-/// `is_authentic` accepts the body.
+/// Answers a request as [`Intake::into_route`] does.
 pub async fn answer<Fut: Future<Output = Vec<(usize, Refusal)>>>(
     body: Body,
     is_authentic: impl FnOnce(&[u8]) -> bool,
@@ -71,9 +72,10 @@ pub fn split(body: &[u8]) -> Result<Vec<String>, Problem> {
     if !text.starts_with('[') {
         return Ok(vec![text.into()]);
     }
-    let envelopes: Vec<&RawValue> = serde_json::from_str(text).map_err(|error| bad(&error))?;
-    if envelopes.len() > MAX_ENVELOPES {
+    // Counting them takes no memory.
+    if serde_json::from_str::<Vec<IgnoredAny>>(text).map_err(|error| bad(&error))?.len() > MAX_ENVELOPES {
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body has over 10,000 envelopes"));
     }
+    let envelopes: Vec<&RawValue> = serde_json::from_str(text).map_err(|error| bad(&error))?;
     Ok(envelopes.into_iter().map(|envelope| envelope.get().into()).collect())
 }

@@ -38,11 +38,7 @@ impl<DB: Backend> Intake<DB> {
     /// Handles the messages of a queue until `shutdown` completes. Those that fail stay there, for the queue to deliver
     /// again or to dead-letter.
     pub async fn consume(&self, source: &dyn Source, shutdown: impl Future) {
-        let handle = |messages: Vec<Received>| async move {
-            Ok(self
-                .receive_grouped(messages.iter().map(|message| (&*message.body, message.group.as_deref())).collect())
-                .await)
-        };
+        let handle = |messages: Vec<Received>| async move { Ok(self.receive_grouped(with_groups(&messages)).await) };
         read(source, shutdown, handle).await;
     }
 }
@@ -50,11 +46,13 @@ impl<DB: Backend> Intake<DB> {
 impl<DB: Backend> Outbox<DB> {
     /// Like [`Intake::consume`], but [stores the envelopes](Self::take_in) in this ledger.
     pub async fn take_in_from(&self, source: &dyn Source, shutdown: impl Future) {
-        let store = |messages: Vec<Received>| async move {
-            Ok(self.take_in(&messages.into_iter().map(|message| message.body).collect::<Vec<_>>()).await?)
-        };
+        let store = |messages: Vec<Received>| async move { Ok(self.take_in_grouped(with_groups(&messages)).await?) };
         read(source, shutdown, store).await;
     }
+}
+
+fn with_groups(messages: &[Received]) -> Vec<(&str, Option<&str>)> {
+    messages.iter().map(|message| (&*message.body, message.group.as_deref())).collect()
 }
 
 async fn read<Fut>(source: &dyn Source, shutdown: impl Future, handle: impl Fn(Vec<Received>) -> Fut)

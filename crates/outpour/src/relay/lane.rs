@@ -78,7 +78,10 @@ impl Lane {
         let held = self.deliver(orders).await.is_some() && self.finish().await.is_some();
         if !held {
             let consumer = &self.consumer.name;
-            tracing::info!(consumer, "the lease was withdrawn, as for a replay; unsaved deliveries will be repeated");
+            tracing::info!(
+                consumer,
+                "its lease has ended, as by a replay or a takeover; unsaved deliveries will be repeated"
+            );
         }
         let tally = self.scheduler.tally();
         let outage = self.scheduler.outage().filter(|_| self.scheduler.weight() > 0).map(|outage| &outage.reason);
@@ -87,7 +90,7 @@ impl Lane {
             delivered: tally.delivered,
             retried: tally.retried,
             dead: tally.dead,
-            skipped: (!held).then(|| "another relay took it over".into()),
+            skipped: (!held).then(|| "its lease has ended, as by a replay or a takeover".into()),
             blocked: self.scheduler.disabled().or(outage).map(ToString::to_string),
         }
     }

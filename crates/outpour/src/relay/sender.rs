@@ -61,7 +61,7 @@ impl Sender {
         sent
     }
 
-    /// Gives up the calls that are still waiting for a cap.
+    /// Gives up the calls that are still waiting for a cap, and tells those under way.
     pub fn stop(&self) {
         self.caller.stopping.cancel();
     }
@@ -96,7 +96,7 @@ impl Caller {
     }
 
     async fn call(self: Arc<Self>, batch: Batch, started: Instant) -> Sent {
-        let mut attempts = self.consumer.call(batch.events(), &self.replay_id).await;
+        let mut attempts = self.consumer.call(batch.events(), &self.replay_id, Some(&self.stopping)).await;
         // Reading the clock would be a tenth of a quick call's cost, and most have no receipt.
         let is_wanted = |attempt: &&mut Attempt| Receipt::is_kept(&self.consumer, attempt);
         let mut duration = None;

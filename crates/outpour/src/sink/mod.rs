@@ -30,6 +30,7 @@ pub use webhook::{Webhook, WebhookSecret};
 use crate::{Consumer, Report};
 use outpour_core::Envelope;
 use std::time::Duration;
+use tokio_util::sync::CancellationToken;
 
 /// Performs the side effect of a consumer.
 ///
@@ -104,7 +105,7 @@ impl Default for Profile {
 
 /// On whose behalf a sink is called.
 #[derive(Clone, Copy)]
-pub struct Call<'a>(pub(crate) &'a Consumer, pub(crate) &'a str);
+pub struct Call<'a>(pub(crate) &'a Consumer, pub(crate) &'a str, pub(crate) Option<&'a CancellationToken>);
 
 impl Call<'_> {
     /// The consumer's name.
@@ -120,6 +121,11 @@ impl Call<'_> {
     /// The consumer's timeout.
     pub fn timeout(&self) -> Duration {
         self.0.timeout
+    }
+
+    /// Whether the relay is stopping. It waits for one more timeout, so a call with several steps should begin no other.
+    pub fn is_stopping(&self) -> bool {
+        self.2.is_some_and(CancellationToken::is_cancelled)
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::effects::{EFFECTS, effects, write};
 use crate::fixture::*;
 use outpour::intake::Refusal;
+use outpour::intake::{Received, Source, SourceError};
 use outpour::sink::{Webhook, WebhookSecret};
 use outpour::testing::run_until_idle;
 use outpour::{Consumer, Envelope, Failure, Intake, NewEvent, Start, Uuid};
@@ -114,6 +115,37 @@ async fn taking_in_stores_each_wanted_envelope_once<DB: TestStore>(test: Fixture
     drain().await;
     assert_eq!(seen.numbers(), [1, 4]);
     assert_eq!((seen.events()[0].tenant_id(), seen.events()[0].producer()), (None, Some("them")));
+
+    let messages = [(NewEvent::new("other", 5), "x"), (event("c", 6), "x"), (event("d", 7), "y")];
+    let queue = OneBatch {
+        messages: messages.map(|(event, group)| Received {
+            body: envelope(event),
+            group: Some(group.into()),
+            handle: group.into(),
+        }),
+        acknowledged: Default::default(),
+    };
+    test.outbox.take_in_from(&queue, queue.acknowledged.notified()).await;
+    drain().await;
+    assert_eq!(seen.numbers(), [1, 4, 7], "6 waits behind 5, in the queue's own group");
+}
+
+struct OneBatch {
+    messages: [Received; 3],
+    acknowledged: tokio::sync::Notify,
+}
+
+#[outpour::sink::async_trait]
+impl Source for OneBatch {
+    async fn receive(&self) -> Result<Vec<Received>, SourceError> {
+        Ok(self.messages.to_vec())
+    }
+
+    async fn acknowledge(&self, handles: Vec<String>) -> Result<(), SourceError> {
+        assert_eq!(handles, ["y"]);
+        self.acknowledged.notify_one();
+        Ok(())
+    }
 }
 
 async fn fault_36_workers_that_get_one_event_at_once_write_once<DB: TestStore>(test: Fixture<DB>) {

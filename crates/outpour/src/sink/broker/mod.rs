@@ -71,7 +71,10 @@ pub struct Message<'a> {
     destination: String,
     key: Option<String>,
     content_type: &'static str,
+    /// Those of the format, and then the configured ones.
     headers: Vec<(String, String)>,
+    #[cfg_attr(not(feature = "aws"), allow(dead_code))]
+    configured_headers: usize,
     body: Vec<u8>,
 }
 
@@ -150,6 +153,7 @@ impl<T: Transport> Broker<T> {
         } else if ["cc", "bcc", "data"].contains(&&*lower) || lower.starts_with("nats-") {
             "has a name that brokers act on"
         } else {
+            self.headers.retain(|(other, _)| other != name);
             self.headers.push((name.into(), value.parse()?));
             return Ok(self);
         };
@@ -176,8 +180,8 @@ impl<T: Transport> Broker<T> {
         }
         let destination = self.destination.fill(event, Place::Name)?;
         let key = self.key.as_ref().map(|key| key.fill(event, Place::Value)).transpose()?;
-        let message =
-            Message { event, call, destination, key, content_type: self.format.content_type(), headers, body };
+        let (content_type, configured_headers) = (self.format.content_type(), self.headers.len());
+        let message = Message { event, call, destination, key, content_type, headers, configured_headers, body };
         match message.size() {
             size if size > self.max_bytes => Err(format!("it has {size} bytes, and the limit is {}", self.max_bytes)),
             _ => Ok(message),

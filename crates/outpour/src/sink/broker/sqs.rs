@@ -4,7 +4,6 @@ use super::{Binding, Broker, DELIVERED, Fault, Message, Reply, Transport, async_
 use crate::Result;
 use crate::aws::{Service, explain};
 use crate::sink::{Reason, webhook::client::Client};
-use outpour_core::Field;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::{path::Path, time::Duration};
@@ -126,17 +125,16 @@ impl Queue {
     }
 
     fn entry(&self, place: usize, message: &Message) -> Value {
-        let is_of_envelope =
-            |name: &str| Field::named(name).is_some() || ["event_id", "event_version", "occurred_at"].contains(&name);
         // There can be ten attributes, so the envelope's fields share one.
-        let (envelope, own): (Vec<_>, Vec<_>) =
-            message.headers.iter().cloned().partition(|(name, _)| is_of_envelope(name));
-        let envelope = (!envelope.is_empty()).then(|| Value::from_iter(envelope).to_string());
+        let (envelope, own) = message.headers.split_at(message.headers.len() - message.configured_headers);
+        let envelope = (!envelope.is_empty()).then(|| Value::from_iter(envelope.to_vec()).to_string());
         let always =
             [("event_id", message.event.event_id().to_string()), ("event_type", message.event.event_type().into())];
         let attributes = always.into_iter().chain(envelope.map(|json| ("envelope", escape(&json))));
-        let attributes =
-            attributes.map(|(name, value)| (name.to_owned(), value)).chain(own).filter(|(_, value)| !value.is_empty());
+        let attributes = attributes
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(own.to_vec())
+            .filter(|(_, value)| !value.is_empty());
         let attributes: Map<_, _> =
             attributes.map(|(name, value)| (name, json!({ "DataType": "String", "StringValue": value }))).collect();
         let body = escape(&String::from_utf8_lossy(&message.body));

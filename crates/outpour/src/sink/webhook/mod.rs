@@ -216,7 +216,7 @@ impl Sink for Webhook {
 
     async fn send(&self, events: &[Envelope], call: Call<'_>) -> Vec<Attempt> {
         match self.batch {
-            Some(_) => self.post_batch(events, call.timeout()).await.into_iter().map(Attempt::from).collect(),
+            Some(_) => self.post_batch(events, call).await.into_iter().map(Attempt::from).collect(),
             None => vec![self.post_one(&events[0], call.timeout()).await.into()],
         }
     }

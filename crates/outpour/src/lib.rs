@@ -15,6 +15,8 @@ mod aws;
 mod condition;
 mod consumer;
 mod drivers;
+#[cfg(feature = "schemars")]
+mod envelope_schema;
 mod error;
 mod handler;
 pub mod intake;
@@ -32,11 +34,11 @@ mod transaction;
 #[cfg(feature = "webhook")]
 mod webhooks;
 
-#[cfg(feature = "schemars")]
-#[doc(hidden)]
-pub use admin::EnvelopeSchema;
 pub use admin::{Admin, NewToken};
 pub use consumer::{Consumer, OnDeadLetter, Start};
+#[cfg(feature = "schemars")]
+#[doc(hidden)]
+pub use envelope_schema::EnvelopeSchema;
 pub use error::{Error, Result, with_causes};
 pub use handler::{
     BatchHandler, Event, Failure, FromEnvelope, Handled, Handler, HandlerTransaction, TransactionalHandler,

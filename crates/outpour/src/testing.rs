@@ -65,16 +65,18 @@ pub async fn run_until_idle<DB: Backend>(relay: Relay<DB>) -> Result<Vec<Drained
     let Relay { outbox, consumers, settings } = relay;
     let mut totals: Vec<Drained> = Vec::new();
     for _ in 0..MOST_ROUNDS {
-        for consumer in &consumers {
-            outbox.store.skip_backoff(&consumer.name).await?;
-        }
         let mut round =
             Relay { outbox: outbox.clone(), consumers: consumers.clone(), settings: settings.clone() }.drain().await?;
-        let is_idle = round.iter().all(|drained| drained.delivered + drained.retried + drained.dead == 0);
+        // Only a round tells the names of the webhooks that were added at run time. So the first is never the last.
+        let is_idle = round.len() == totals.len()
+            && round.iter().all(|drained| drained.delivered + drained.retried + drained.dead == 0);
         round.iter_mut().zip(&totals).for_each(|(drained, before)| drained.add(before));
         totals = round;
         if is_idle {
             return Ok(totals);
+        }
+        for drained in &totals {
+            outbox.store.skip_backoff(&drained.consumer).await?;
         }
     }
     Err(Error::Setting(format!(

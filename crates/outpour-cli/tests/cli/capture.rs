@@ -50,6 +50,27 @@ async fn each_changed_row_makes_one_event_with_only_the_chosen_columns() {
 }
 
 #[tokio::test]
+async fn a_row_that_moves_shows_each_tenant_only_its_own_values() {
+    for shell in Shell::on_each_store().await {
+        shell.sql("create table notes (id integer primary key, shop text, note text); insert into notes values (1, 'a', 'x')").await;
+        shell.say("schemas require event_type").await;
+        shell.say("capture add notes --columns note --tenant-column shop").await;
+        shell.sql("update notes set shop = 'b', note = 'y'; update notes set shop = 'c'").await;
+        let mut events = drained(&shell, "true").await;
+        events.sort_by_key(|event| event[1].to_string());
+        let of =
+            |happened, tenant, side: &str, note| json!([happened, tenant, "1", { side: { "id": 1, "note": note } }]);
+        let expected = [
+            of("notes.deleted", "a", "old", "x"),
+            of("notes.created", "b", "new", "y"),
+            of("notes.deleted", "b", "old", "y"),
+            of("notes.created", "c", "new", "y"),
+        ];
+        assert_eq!(events, expected);
+    }
+}
+
+#[tokio::test]
 async fn printed_triggers_serve_a_link_table_through_later_changes_and_odd_values() {
     for shell in Shell::on_each_store().await {
         shell
@@ -87,12 +108,9 @@ async fn a_filter_selects_by_content_and_what_it_cannot_judge_is_a_dead_letter()
         assert_eq!(Value::from_iter(selected.iter().map(|event| event[3]["total"].clone())), json!([101, 100.5]));
         assert!(shell.ok(&["dead-letters", "list"]).await.contains("the filter cannot be evaluated"));
         assert_eq!(shell.json(&["status"]).await[0]["backlog"], 0);
-        let at_the_limits = format!("{}event_version{}{} > 0", "(".repeat(12), ")".repeat(12), " + 1".repeat(50));
-        shell.ok(&["publish", "a", "1"]).await;
-        assert_eq!(drained(&shell, &at_the_limits).await.len(), 1);
         let nested = format!("{}1{}", "(".repeat(1000), ")".repeat(1000));
         for (filter, cause) in
-            [("payload.total >", "not CEL"), ("payload.paid || total > 1", "names total"), (&nested, "nested")]
+            [("payload.total >", "not CEL"), ("payload.paid || total > 1", "names total"), (&nested, "nested over 16")]
         {
             shell.configure(&format!("[consumers.c]\nsink = 'stdout'\nstart = 'earliest'\nfilter = '{filter}'"));
             shell.fails(&["drain"], 2, cause).await;

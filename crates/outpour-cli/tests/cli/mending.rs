@@ -54,6 +54,20 @@ async fn dead_letters_are_grouped_and_retried_in_key_order_at_a_rate_without_the
 }
 
 #[tokio::test]
+async fn a_replay_keeps_the_dead_letters_that_a_new_filter_would_pass_over() {
+    for shell in Shell::on_each_store().await {
+        let receiver = Receiver::start(async |_| StatusCode::CONFLICT).await;
+        shell.configure(&webhook("c", &receiver.url, "max_attempts = 1"));
+        shell.publish_numbers(0..2, 2).await;
+        shell.say("drain").await;
+        shell.configure(&webhook("c", &receiver.url, "filter = 'payload == 1'"));
+        shell.say("drain").await;
+        shell.say("replay c --from earliest").await;
+        assert_eq!(each(&shell.ask("dead-letters list").await, "position"), json!([1]));
+    }
+}
+
+#[tokio::test]
 async fn a_replay_is_previewed_survives_a_kill_and_is_cancelled_without_losing_what_was_owed() {
     for shell in Shell::on_each_store().await {
         let receiver = Receiver::start(async |_| ()).await;

@@ -3,7 +3,8 @@
 use crate::shell::*;
 use outpour_testbed::{Certificates, Receiver};
 use serde_json::json;
-use std::process::Command;
+use std::{process::Command, time::Duration};
+use tokio::time::sleep;
 
 const OLD_SECRET: &str = "whsec_C2FVsBQIhrscChlQIMV+b5sSYspob7oD";
 
@@ -44,4 +45,29 @@ async fn the_reference_library_accepts_every_signature_under_both_secrets() {
         }
         assert!(!verify(&SECRET.replace('M', "N")).status.success());
     }
+}
+
+#[tokio::test]
+async fn a_batch_of_several_requests_stops_between_them_and_repeats_none() {
+    let (shell, receiver) = (Shell::new(), Receiver::start(async |_| sleep(Duration::from_secs(1)).await).await);
+    shell.configure(&webhook("c", &receiver.url, "batch = 100\ntimeout = '3s'"));
+    shell.say("migrate").await;
+    let envelope = json!({ "event_type": "a", "subject_id": "1", "payload": "x".repeat(400_000) });
+    shell.write("events", format!("{envelope}\n").repeat(8));
+    shell.say("publish --file events").await;
+    let serving = shell.serve().await;
+    receiver.wait_for(1).await;
+    serving.terminate().await;
+    shell.say("drain").await;
+    assert_eq!(receiver.received().len(), 8);
+}
+
+#[tokio::test]
+async fn a_refused_url_leaves_nothing_of_its_password_in_the_audit_log() {
+    let shell = Shell::new();
+    shell.configure(WITH_WEBHOOKS);
+    shell.say("migrate").await;
+    shell.say("consumers add w --tenant t --start now --url http://127.0.0.1:1").await;
+    shell.fails(&["consumers", "change", "w", "--url", "http://user:s3cr/et@127.0.0.1/"], 2, "url").await;
+    assert!(!shell.say("audit --json").await.contains("s3cr"));
 }

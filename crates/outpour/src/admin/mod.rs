@@ -10,8 +10,6 @@ mod tokens;
 mod webhooks;
 
 pub use authority::Admin;
-#[cfg(feature = "schemars")]
-pub use events::EnvelopeSchema;
 pub use tokens::NewToken;
 #[cfg(feature = "webhook")]
 pub use webhooks::{NewWebhook, SigningSecret};

@@ -41,8 +41,7 @@ impl Admin {
 
     /// Refuses, from now on and by every way of publishing, the events that lack one of these fields.
     pub async fn require_fields(&self, fields: &[Field]) -> Result<()> {
-        let is_always_captured =
-            |field: &Field| matches!(field, Field::EventType | Field::SubjectType | Field::SubjectId);
+        let is_always_captured = |field: &Field| Captured::FIELDS.contains(field);
         if let Some(captured) = self.captured().await?.first().filter(|_| !fields.iter().all(is_always_captured)) {
             let remedy = "remove its capture, require the fields, and add it again";
             return Err(Error::Conflict(format!("this could make writes to {} fail; {remedy}", captured.table)));

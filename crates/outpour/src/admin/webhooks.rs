@@ -55,6 +55,15 @@ impl Admin {
     /// Changes the settings that are given, with no restart. A new filter applies to what it has not passed yet.
     pub async fn change_webhook(&self, webhooks: &Webhooks, name: &str, changes: WebhookSettings) -> Result<()> {
         self.permit(&changes)?;
+        // The audit log comes first. It must get no giant, and no part of a password that passes for a host.
+        changes.check_size()?;
+        if changes.url.is_some() {
+            webhooks.row(
+                name,
+                None,
+                &Contents::new(WebhookSettings { url: changes.url.clone(), ..Default::default() }),
+            )?;
+        }
         let detail = json!({ "consumer": name, "settings": changes.shown() });
         self.edit(webhooks, name, ("consumers.change", detail), |contents| {
             changes.over(&contents.settings).map(|settings| contents.settings = settings)

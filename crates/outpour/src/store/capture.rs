@@ -100,6 +100,11 @@ pub struct Captured {
     pub mode: String,
 }
 
+impl Captured {
+    /// What the events of every such table have.
+    pub(crate) const FIELDS: [Field; 3] = [Field::EventType, Field::SubjectType, Field::SubjectId];
+}
+
 /// A capture whose names have been checked against its table.
 #[derive(Serialize)]
 pub struct Checked {
@@ -214,7 +219,7 @@ impl Store {
 
     /// A trigger whose events were refused would make the application's writes fail.
     async fn publishing_table(&self, name: &str, tenant: &Option<String>) -> Result<Table> {
-        let filled = [Field::SubjectType, Field::SubjectId].into_iter().chain(tenant.as_ref().map(|_| Field::TenantId));
+        let filled = Captured::FIELDS.into_iter().chain(tenant.as_ref().map(|_| Field::TenantId));
         let filled: Vec<_> = filled.map(Field::name).collect();
         let (settings, _) = self.rules(None).await?;
         match settings.required_fields.iter().find(|field| !filled.contains(&&***field)) {

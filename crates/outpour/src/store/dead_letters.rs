@@ -36,6 +36,9 @@ pub struct DeadLetter {
     #[serde(skip_serializing)]
     #[cfg_attr(feature = "schemars", schemars(skip))]
     pub(super) key: i64,
+    #[serde(skip_serializing)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
+    pub(super) superseded: u8,
 }
 
 /// A consumer's dead letters with one kind of error.

@@ -1,10 +1,11 @@
 //! Says where an event stands with each consumer, and what it is linked to.
 
 use super::driver::Access;
+use super::loading::KeptCopy;
 use super::registry::Choice;
 use super::{EventLink, EventQuery, Store, Transaction};
 use crate::{Error, Result};
-use outpour_core::{Envelope, NewEvent, Position, Time};
+use outpour_core::{Envelope, Position, Time};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -17,7 +18,7 @@ const MOST_LINKS: usize = 100;
 #[non_exhaustive]
 pub struct Explanation {
     /// The envelope, unless only its receipts are left.
-    #[cfg_attr(feature = "schemars", schemars(with = "Option<crate::admin::EnvelopeSchema>"))]
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<crate::EnvelopeSchema>"))]
     pub event: Option<Envelope>,
     /// When the database recorded it, if it is in the ledger.
     pub recorded_at: Option<Time>,
@@ -154,16 +155,11 @@ impl Delivery {
 
 impl Transaction {
     async fn kept_copy(&mut self, id: Uuid) -> Result<Option<Envelope>> {
-        #[derive(Deserialize)]
-        struct Copy {
-            position: Position,
-            envelope: String,
-        }
-        let mut copy: Option<Copy> = self.optional(sql!("dead_envelope"), args![id]).await?;
+        let mut copy: Option<KeptCopy> = self.optional(sql!("dead_envelope"), args![id]).await?;
         if copy.is_none() {
             copy = self.optional(sql!("waiting_envelope"), args![id]).await?;
         }
-        Ok(copy.and_then(|copy| NewEvent::from_json(&copy.envelope).ok()?.into_envelope(copy.position).ok()))
+        Ok(copy.as_ref().and_then(KeptCopy::decode))
     }
 
     async fn causes(&mut self, first: Option<&str>, within: &EventQuery) -> Result<Vec<EventLink>> {

@@ -21,6 +21,19 @@ struct Reloaded {
     copies: u8,
 }
 
+/// The envelope that a waiting row or a dead letter holds.
+#[derive(Deserialize)]
+pub(super) struct KeptCopy {
+    position: Position,
+    envelope: String,
+}
+
+impl KeptCopy {
+    pub fn decode(&self) -> Option<Envelope> {
+        NewEvent::from_json(&self.envelope).ok()?.into_envelope(self.position).ok()
+    }
+}
+
 impl Store {
     /// Carries out the loads of an exchange, with events of about `budget` in weight.
     pub async fn load(
@@ -89,18 +102,10 @@ impl Store {
 
 impl Transaction {
     async fn copies(&mut self, consumer: &str, positions: &[Position]) -> Result<HashMap<Position, Envelope>> {
-        #[derive(Deserialize)]
-        struct Copy {
-            position: Position,
-            envelope: String,
-        }
-        let copies: Vec<Copy> = self.rows(self.dialect.copies, args![consumer, &json(positions)]).await?;
-        let decode = |Copy { position, envelope }| {
-            let event = NewEvent::from_json(&envelope).ok()?.into_envelope(position).ok()?;
-            // A stand-in is never delivered, however often it is retried.
-            (event.event_type() != MISSING).then_some((position, event))
-        };
-        Ok(copies.into_iter().filter_map(decode).collect())
+        let copies: Vec<KeptCopy> = self.rows(self.dialect.copies, args![consumer, &json(positions)]).await?;
+        // A stand-in is never delivered, however often it is retried.
+        let events = copies.iter().filter_map(KeptCopy::decode).filter(|event| event.event_type() != MISSING);
+        Ok(events.map(|event| (event.position(), event)).collect())
     }
 }
 

@@ -16,6 +16,13 @@ const STATE: [&str; 5] =
     ["event_consumer_revision", "event_consumer_lease", "event_waiting", "dead_letter_events", "event_replay"];
 const HISTORY: [&str; 2] = ["event_consumer_checkpoint", "event_receipts"];
 
+/// A definition that a consumer has had.
+#[derive(Deserialize)]
+pub(super) struct Revision {
+    #[serde(deserialize_with = "from_json_text")]
+    pub definition: Definition,
+}
+
 /// Chooses consumers.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Choice<'a> {
@@ -141,7 +148,9 @@ impl Store {
         let status = if force { None } else { self.status(Choice::named(name), true).await?.pop() };
         if let Some(status) = status.filter(|status| status.backlog + status.dead_letters > 0) {
             let owed = format!("a backlog of {} and {} dead letters", status.backlog, status.dead_letters);
-            return Err(Error::Conflict(format!("{name} has {owed}; let it finish, or remove it with --force")));
+            return Err(Error::Conflict(format!(
+                "{name} has {owed}; let it finish, or remove it with the option `force`"
+            )));
         }
         let mut tx = self.begin(Access::Write).await?;
         tx.seize(name).await?;

@@ -5,10 +5,11 @@ use super::driver::Access;
 use super::leases::bequeath;
 use super::query::Query;
 use super::registry::{Choice, Registered};
+use super::search::PAGE_BYTES;
 use super::statements::json;
 use super::{At, Store, Transaction, from_json_text};
 use crate::{Error, Result};
-use outpour_core::{Position, PositionSet, Time};
+use outpour_core::{Envelope, Position, PositionSet, Time};
 use serde::{Deserialize, Serialize};
 
 /// Which history to deliver again. The default is all that the ledger holds.
@@ -63,12 +64,13 @@ impl Store {
         if replay.reset_checkpoints {
             self.reset_checkpoints(name, &history).await?;
         }
+        let unwanted = self.unwanted_letters(name, &history).await?;
         let mut tx = self.begin(Access::Write).await?;
         let (mut consumer, now) = (tx.seize(name).await?, tx.now().await?);
         tx.execute(sql!("begin_replay"), args![name, &uuid::Uuid::now_v7().to_string()]).await?;
         let retained: At = tx.row(sql!("retain_from"), args![0_i64]).await?;
         let history = history.without(&history.below(retained.position));
-        let (owed, kept) = (consumer.owed(), tx.take_back(name, &history).await?);
+        let (owed, kept) = (consumer.owed(), tx.take_back(name, &history, &unwanted).await?);
         let earlier = tx.replay(name).await?;
         let with_earlier = |own: PositionSet, of: fn(&ReplayRow) -> &PositionSet| {
             json(&earlier.iter().fold(own, |own, earlier| own.union(&of(earlier).within(&owed))))
@@ -132,6 +134,19 @@ impl Store {
         tx.commit().await.map(|()| (history, count.events))
     }
 
+    /// The dead letters that an earlier filter let through, and that a replay would pass over.
+    async fn unwanted_letters(&self, name: &str, history: &PositionSet) -> Result<Vec<Position>> {
+        let is_wanted = self.consumer(Choice::named(name)).await?.definition.selector();
+        let letters: Vec<At> = self.rows(sql!("letters_of_changed"), args![name]).await?;
+        let mut unread = PositionSet::from_iter(letters.iter().map(|letter| letter.position)).within(history);
+        let mut unwanted = Vec::new();
+        while !unread.is_empty() {
+            let events = self.read_closed(None, &mut unread, PAGE_BYTES).await?;
+            unwanted.extend(events.iter().filter(|event| !is_wanted(event)).map(Envelope::position));
+        }
+        Ok(unwanted)
+    }
+
     async fn reset_checkpoints(&self, name: &str, history: &PositionSet) -> Result<()> {
         let Some(mut left) = history.ranges().next() else { return Ok(()) };
         while let Some(end) =
@@ -152,14 +167,17 @@ impl Transaction {
 
     /// Waiting rows would go ahead of the earlier events of their keys, and dead letters would outlive their delivery.
     /// So those events, and the ones that wait behind them, are owed from the ledger again, whatever becomes of the replay.
-    async fn take_back(&mut self, name: &str, history: &PositionSet) -> Result<PositionSet> {
+    async fn take_back(
+        &mut self,
+        name: &str,
+        history: &PositionSet,
+        letters_to_keep: &[Position],
+    ) -> Result<PositionSet> {
         let Some(range) = history.ranges().next() else { return Ok(PositionSet::default()) };
         let mut taken: Vec<At> = self.rows(sql!("take_back_followers"), args![name, range.start, range.end]).await?;
-        for table in ["event_waiting", "dead_letter_events"] {
-            taken.extend(
-                self.select(Query::new(sql!("take_back"), args![name, range.start, range.end]).with("table", table))
-                    .await?,
-            );
+        for (table, keep) in [("event_waiting", &[][..]), ("dead_letter_events", letters_to_keep)] {
+            let query = Query::new(sql!("take_back"), args![name, range.start, range.end]).with("table", table);
+            taken.extend(self.select(query.with_positions(keep)).await?);
         }
         Ok(taken.into_iter().map(|row| row.position).collect())
     }

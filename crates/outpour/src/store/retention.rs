@@ -2,10 +2,10 @@
 
 use super::driver::Access;
 use super::leases::LeaseRow;
-use super::{At, Definition, Lease, Store, from_json_text};
+use super::registry::Revision;
+use super::{At, Lease, Store};
 use crate::{Error, Result};
 use outpour_core::{DeadLetter, Envelope, Position, PositionSet, Reason, WaitingRow};
-use serde::Deserialize;
 use std::{collections::HashSet, time::Duration};
 use tokio::time::{Instant, sleep};
 
@@ -36,6 +36,7 @@ impl Store {
             }
             for LeaseRow { lease, .. } in leases.into_iter().filter(|row| row.lease.shard.index == 0) {
                 self.copy_waiting(&lease.consumer, end).await?;
+                self.mark_superseded(&lease.consumer, end).await?;
                 secured.insert(lease.consumer);
             }
             // A consumer that was renamed meanwhile was missed under its old name.
@@ -102,11 +103,6 @@ impl Store {
     }
 
     async fn filters_of(&self, consumer: &str) -> Result<Vec<impl Fn(&Envelope) -> bool + use<>>> {
-        #[derive(Deserialize)]
-        struct Revision {
-            #[serde(deserialize_with = "from_json_text")]
-            definition: Definition,
-        }
         let revisions: Vec<Revision> = self.rows(sql!("definitions"), args![consumer]).await?;
         Ok(revisions.iter().map(|revision| revision.definition.selector()).collect())
     }

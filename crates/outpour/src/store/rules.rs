@@ -44,9 +44,7 @@ impl Store {
 
     pub async fn require_fields(&self, fields: &[Field]) -> Result<()> {
         let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
-        let mut tx = self.begin(Access::Write).await?;
-        tx.execute(sql!("require_fields"), args![&json(&names)]).await?;
-        tx.commit().await
+        self.execute(sql!("require_fields"), args![&json(&names)]).await.map(drop)
     }
 
     /// Puts or removes a schema, and returns whether that changed anything.

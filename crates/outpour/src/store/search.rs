@@ -49,7 +49,7 @@ pub struct RecordedEvent {
     /// When the database recorded it.
     pub recorded_at: Time,
     /// The envelope.
-    #[cfg_attr(feature = "schemars", schemars(with = "crate::admin::EnvelopeSchema"))]
+    #[cfg_attr(feature = "schemars", schemars(with = "crate::EnvelopeSchema"))]
     pub event: Envelope,
 }
 

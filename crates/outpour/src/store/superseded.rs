@@ -2,7 +2,7 @@
 
 use super::driver::Access;
 use super::query::Query;
-use super::{Choice, DeadLetter, Registered, Store};
+use super::{Choice, DeadLetter, DeadLetterFilter, Page, Paging, Registered, Store};
 use crate::Result;
 use foldhash::HashMap;
 use outpour_core::{Position, PositionSet};
@@ -25,7 +25,7 @@ struct Candidate {
 
 impl Latest {
     pub fn supersedes(&self, letter: &DeadLetter) -> bool {
-        self.positions.get(&letter.key).is_some_and(|last| *last > letter.position.max(0))
+        letter.superseded > 0 || self.positions.get(&letter.key).is_some_and(|last| *last > letter.position.max(0))
     }
 
     /// `letters` are one consumer's, in order.
@@ -50,7 +50,10 @@ impl Latest {
             while !unread.is_empty() {
                 for event in store.read_closed(None, &mut unread, 4 << 20).await? {
                     // SQL knows neither expressions nor shards, so a key's search may have to go on further back.
-                    match is_wanted(&event) && !consumer.is_ahead(&event) {
+                    match is_wanted(&event)
+                        && consumer.first_owed.contains(event.position())
+                        && !consumer.is_ahead(&event)
+                    {
                         true => _ = self.positions.insert(event.key().0, event.position()),
                         false => searches
                             .extend(found.remove(&event.position()).map(|letter| (vec![letter], event.position()))),
@@ -59,6 +62,32 @@ impl Latest {
             }
         }
         Ok(())
+    }
+}
+
+impl Store {
+    /// Writes down which dead letters below `end` are superseded, before retention removes the events that show it.
+    pub(super) async fn mark_superseded(&self, consumer: &str, end: Position) -> Result<()> {
+        let filter = DeadLetterFilter { consumer: Some(consumer.into()), ..Default::default() };
+        let (mut paging, mut latest) = (Paging::first(1000), Latest::default());
+        loop {
+            let Page { items: mut letters, next } = self.dead_letters(&filter, None, &paging).await?;
+            letters.retain(|letter| letter.position < end && letter.superseded == 0);
+            if !letters.is_empty() {
+                latest.learn(self, &letters).await?;
+            }
+            let found: Vec<_> =
+                letters.iter().filter(|letter| latest.supersedes(letter)).map(|letter| letter.position).collect();
+            if !found.is_empty() {
+                let mut tx = self.begin(Access::Write).await?;
+                tx.change(Query::new(sql!("mark_superseded"), args![consumer]).with_positions(&found)).await?;
+                tx.commit().await?;
+            }
+            paging.after = next;
+            if paging.after.is_none() {
+                return Ok(());
+            }
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Works out from a consumer's rows whether an event has arrived, or why not.
 
 use super::registry::Registered;
-use super::{ConsumerState, Definition, Delivery, Transaction, Verdict, from_json_text};
+use super::registry::Revision;
+use super::{ConsumerState, Definition, Delivery, Transaction, Verdict};
 use crate::Result;
 use outpour_core::{Envelope, HELD, Position, Time};
 use serde::Deserialize;
@@ -74,11 +75,6 @@ impl Transaction {
         delivery: &Delivery,
         is_wanted: bool,
     ) -> Result<(Verdict, String)> {
-        #[derive(Deserialize)]
-        struct Revision {
-            #[serde(deserialize_with = "from_json_text")]
-            definition: Definition,
-        }
         let revisions: Vec<Revision> = self.rows(sql!("revisions"), args![&consumer.name]).await?;
         let has_changed = revisions.iter().any(|revision| revision.definition.selector()(event) != is_wanted);
         let Definition { filter, condition, .. } = &consumer.definition;

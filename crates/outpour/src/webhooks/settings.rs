@@ -78,10 +78,15 @@ impl WebhookSettings {
         json!(self).as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null())
     }
 
-    pub(super) fn webhook(&self, secret: WebhookSecret) -> Result<Webhook> {
-        if json!(self).to_string().len() > MAX_BYTES {
-            return Err(Error::Setting("a webhook's settings can have at most 16 KiB".into()));
+    pub(crate) fn check_size(&self) -> Result<()> {
+        match json!(self).to_string().len() > MAX_BYTES {
+            true => Err(Error::Setting("a webhook's settings can have at most 16 KiB".into())),
+            false => Ok(()),
         }
+    }
+
+    pub(super) fn webhook(&self, secret: WebhookSecret) -> Result<Webhook> {
+        self.check_size()?;
         let mut webhook = Webhook::new(self.url.as_deref().ok_or(Error::Setting("url is missing".into()))?, secret)?;
         for (name, value) in self.headers.iter().flatten() {
             webhook = webhook.header(name, value)?;

@@ -161,7 +161,9 @@ async fn a_repeat_stores_nothing_and_returns_the_first_id<DB: TestStore>(test: F
     let insert = "insert into outbox.event_outbox (event_type, payload, tenant_id, idempotency_key, event_id) values";
     let shouted = first[1].to_string().to_uppercase();
     test.execute(format!("{insert} ('a', '8', 'acme', 'k', null), ('a', '9', null, null, '{shouted}')")).await.unwrap();
-    assert_eq!(test.ledger().await.iter().map(number).collect::<Vec<_>>(), [0, 1, 3, 6]);
+    test.publish([keyed(10, "third").id(first[1])]).await;
+    test.publish([keyed(11, "third")]).await;
+    assert_eq!(test.ledger().await.iter().map(number).collect::<Vec<_>>(), [0, 1, 3, 6, 11]);
 }
 
 async fn a_large_batch_keeps_its_order_and_its_ids<DB: TestStore>(test: Fixture<DB>) {

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 on_every_store!(
     fault_28_everything_that_is_owed_outlives_the_ledger,
     fault_29_clean_up_gives_way_to_a_backup,
+    a_letter_stays_superseded_once_the_later_event_has_gone,
     a_delayed_event_of_a_paused_consumer_keeps_its_time,
     receipts_go_with_the_events_and_guards_much_later,
     publishing_and_order_go_on_through_many_rotations,
@@ -43,6 +44,16 @@ async fn fault_28_everything_that_is_owed_outlives_the_ledger<DB: TestStore>(tes
     outpour::testing::run_until_idle(relay).await.unwrap();
     assert_eq!((paused.sorted(), mended.sorted()), (vec![0, 1, 2, 3], vec![0, 1, 2]));
     assert!(paused.is_in_key_order() && mended.is_in_key_order());
+}
+
+async fn a_letter_stays_superseded_once_the_later_event_has_gone<DB: TestStore>(test: Fixture<DB>) {
+    let handle = async |event: Envelope| if number(&event) == 1 { Ok(()) } else { Err(Failure::reject("no")) };
+    let _relay = test.outbox.relay().retention(SECOND).handle("c", Start::Earliest, handle).start().await.unwrap();
+    test.publish([event("a", 0), event("a", 1), event("a", 2), event("b", 3)]).await;
+    test.count_reaches("outbox.event_outbox", 0).await;
+    let dry_run = outpour::Retry { dry_run: true, ..Default::default() };
+    let counted = test.outbox.admin().retry_dead_letters(&DeadLetterFilter::default(), &dry_run).await.unwrap();
+    assert_eq!((counted.selected, counted.superseded), (3, Some(1)));
 }
 
 async fn fault_29_clean_up_gives_way_to_a_backup<DB: TestStore>(test: Fixture<DB>) {

@@ -57,6 +57,8 @@ begin
             E'\x11' || (extract(epoch from new.deliver_after) * 1000000)::bigint::text, E'\x1f'), 'UTF8');
     if tg_op = 'UPDATE' then
         return new;
+    elsif id_is_given and outpour.is_stored(new.event_id) then
+        return null;
     elsif new.idempotency_key is not null then
         insert into outpour.event_idempotency_key
         values (coalesce(new.tenant_id, ''), new.idempotency_key, new.event_id) on conflict do nothing;
@@ -66,7 +68,7 @@ begin
     end if;
     if id_is_given then
         insert into outpour.event_given_id values (new.event_id) on conflict do nothing;
-        if not found or outpour.is_stored(new.event_id) then
+        if not found then
             return null;
         end if;
     end if;
@@ -120,11 +122,6 @@ declare
     settings jsonb := tg_argv[0];
     old_row jsonb;
     new_row jsonb;
-    latest jsonb;
-    old_values jsonb;
-    new_values jsonb;
-    subject text;
-    payload text;
 begin
     begin
         old_row := to_jsonb(old);
@@ -137,31 +134,12 @@ begin
             new_row := outpour.readable_columns(new, settings -> 'columns' || (settings -> 'tenant'));
         end if;
     end;
-    latest := coalesce(new_row, old_row);
-    select
-        jsonb_object_agg(name, old_row -> name) filter (where old_row ? name and old_row -> name is distinct from new_row -> name),
-        jsonb_object_agg(name, new_row -> name) filter (where new_row ? name)
-    into old_values, new_values from jsonb_array_elements_text(settings -> 'columns') name;
-    if tg_op = 'UPDATE' and old_values is null then
-        return null;
+    -- A row that moves to another tenant must not show either of them the other's values.
+    if tg_op = 'UPDATE' and old_row ->> (settings ->> 'tenant') is distinct from new_row ->> (settings ->> 'tenant') then
+        perform outpour.publish_change(settings, old_row, null);
+        old_row := null;
     end if;
-    if jsonb_array_length(settings -> 'key') = 1 then
-        subject := latest ->> (settings -> 'key' ->> 0);
-    else
-        select '[' || string_agg((latest -> name)::text, ',' order by place) || ']' into subject
-        from jsonb_array_elements_text(settings -> 'key') with ordinality key (name, place);
-    end if;
-    payload := '{' || concat_ws(',', '"new":' || new_values::text, '"old":' || old_values::text) || '}';
-    if octet_length(payload) > 16384 or length(payload) - length(translate(payload, '{[', '')) > 100 then
-        begin
-            perform outpour.check_payload(payload);
-        exception when invalid_parameter_value then
-            payload := '{"truncated":true}';
-        end;
-    end if;
-    insert into outpour.event_outbox (event_type, tenant_id, subject_type, subject_id, payload) values (
-        (settings ->> 'name') || case tg_op when 'INSERT' then '.created' when 'UPDATE' then '.updated' else '.deleted' end,
-        outpour.as_field(latest ->> (settings ->> 'tenant')), settings ->> 'name', outpour.as_field(subject), payload::json);
+    perform outpour.publish_change(settings, old_row, new_row);
     return null;
 end $$;
 SET default_tablespace = '';
@@ -359,6 +337,42 @@ begin
     end if;
     return coalesce(stored, event_id);
 end $$;
+CREATE FUNCTION outpour.publish_change(settings jsonb, old_row jsonb, new_row jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+declare
+    happened text := case when old_row is null then '.created' when new_row is null then '.deleted' else '.updated' end;
+    latest jsonb := coalesce(new_row, old_row);
+    old_values jsonb;
+    new_values jsonb;
+    subject text;
+    payload text;
+begin
+    select
+        jsonb_object_agg(name, old_row -> name) filter (where old_row ? name and old_row -> name is distinct from new_row -> name),
+        jsonb_object_agg(name, new_row -> name) filter (where new_row ? name)
+    into old_values, new_values from jsonb_array_elements_text(settings -> 'columns') name;
+    if happened = '.updated' and old_values is null then
+        return;
+    end if;
+    if jsonb_array_length(settings -> 'key') = 1 then
+        subject := latest ->> (settings -> 'key' ->> 0);
+    else
+        select '[' || string_agg((latest -> name)::text, ',' order by place) || ']' into subject
+        from jsonb_array_elements_text(settings -> 'key') with ordinality key (name, place);
+    end if;
+    payload := '{' || concat_ws(',', '"new":' || new_values::text, '"old":' || old_values::text) || '}';
+    if octet_length(payload) > 16384 or length(payload) - length(translate(payload, '{[', '')) > 100 then
+        begin
+            perform outpour.check_payload(payload);
+        exception when invalid_parameter_value then
+            payload := '{"truncated":true}';
+        end;
+    end if;
+    insert into outpour.event_outbox (event_type, tenant_id, subject_type, subject_id, payload) values (
+        (settings ->> 'name') || happened,
+        outpour.as_field(latest ->> (settings ->> 'tenant')), settings ->> 'name', outpour.as_field(subject), payload::json);
+end $$;
 CREATE FUNCTION outpour.read_ledger(relay text, wanted bigint[], starts bigint[], ends bigint[], max_rows integer) RETURNS TABLE(head bytea, payload json, payload_bytes integer)
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
@@ -441,7 +455,8 @@ CREATE TABLE outpour.dead_letter_events (
     failed_at timestamp with time zone NOT NULL,
     envelope json NOT NULL,
     key bigint NOT NULL,
-    weight integer NOT NULL
+    weight integer NOT NULL,
+    superseded integer DEFAULT 0 NOT NULL
 );
 CREATE TABLE outpour.event_audit (
     id text NOT NULL,
@@ -661,37 +676,37 @@ CREATE TABLE public.items (
     total integer
 );
 ALTER TABLE ONLY outpour.event_outbox ATTACH PARTITION outpour.event_outbox_0 FOR VALUES FROM ('1') TO ('1000000000000');
-INSERT INTO outpour.dead_letter_events VALUES ('log', 2, '01a2e9c0-8fa8-70fd-885d-7f2f22096018', 'a', NULL, 0, 'the filter cannot be evaluated: No such key: n', 'the filter cannot be evaluated: No such key: n', NULL, 'held', NULL, '2027-01-06 06:47:20.958919+00', '{"event_id":"01a2e9c0-8fa8-70fd-885d-7f2f22096018","event_type":"a","event_version":1,"subject_id":"held","occurred_at":"2027-01-06T06:47:20.744359Z","payload":{"m":2}}', 2856269105735750862, 364);
-INSERT INTO outpour.event_audit VALUES ('01a2e9c0-9103-752c-91e6-8907525e031e', '2027-01-06 06:47:21.092888+00', 'command line', NULL, 'consumers.add', '{"consumer":"hook","settings":{"host":"http://127.0.0.1:1"},"tenant_id":"acme"}', 'done');
-INSERT INTO outpour.event_audit VALUES ('01a2e9c0-913c-74be-a9b3-83567f97b2e8', '2027-01-06 06:47:21.149485+00', 'command line', NULL, 'consumers.pause', '{"consumer":"hook"}', 'done');
-INSERT INTO outpour.event_audit VALUES ('01a2e9c0-919e-7564-8b58-e140c5c730c7', '2027-01-06 06:47:21.246985+00', 'command line', NULL, 'tokens.create', '{"lifetime_seconds":null,"name":"kept","role":"read-only","tenant_id":null}', 'done');
-INSERT INTO outpour.event_audit VALUES ('01a2e9c0-91dd-720e-9c55-3e35aa9ed414', '2027-01-06 06:47:21.310712+00', 'command line', NULL, 'schemas.set', '{"event_type":"a","event_version":1}', 'done');
-INSERT INTO outpour.event_audit VALUES ('01a2e9c0-9248-75c6-987b-d3936746e75d', '2027-01-06 06:47:21.417678+00', 'command line', NULL, 'capture', '{"sql":"create or replace trigger outpour_capture after insert or update or delete on public.items\nfor each row execute function outpour.capture(''{\"name\":\"items\",\"key\":[\"id\"],\"columns\":[\"id\",\"total\"],\"tenant\":null}'');\n"}', 'done');
-INSERT INTO outpour.event_consumer VALUES ('log', '{"sink":"file log","tenant":null,"types":[],"condition":"payload.n > 0","shards":2}', NULL, '[]', NULL, '7ffc181e-4b64-4565-9039-63abac8042ce', NULL, NULL, 0, '[[1,9223372036854775807]]', 'active', NULL, 0, 0);
-INSERT INTO outpour.event_consumer VALUES ('hook', '{"sink":"webhook http://127.0.0.1:1","tenant":"acme","types":[],"condition":null,"shards":1}', 'acme', '[]', NULL, '20d003d0-42c6-4aac-9687-5939eb0dc5ad', '{"host":"http://127.0.0.1:1"}', 'yTXjtjsnSreWvapOMa9nj4YQcbhyg3NEh/kS6tbWU+hkW5Yxp2VN8HtXzSRr81YCPjzCGFP51mQHe2SoGif+KPOJnzP9yKgL8Vipm5C8lpdge+lKm15XIzajZgHx0NOOgWoalJzNlYxT8QGvKbDmNUp+0ftziP9HxF0jL32/Kn5RFe7939qJEANWjUKKHdMeRYy4F0egy8QqBx55Hw9GcAwEpLnWmayjg+/a5VjYTZ7mTv2HVQTg6m10CBpql3qrsz07elItluEY/VIi8OicuTG5OIjVZkDGbZKHwy4p26/mgL45/zdQv3l4ygit2NRUiYKFSnm4bpMvkRChKChzMYzHa/9Vx/8PUvJkGu45Fs4AEPDEusita4rph/VlVdjlAYpMeBnznkMqPvU4ziXmz+MYQacB59Fz+yQ0TLdfCoVFGtnm6+pKcY1qaCzUprsW/Sg55JKS5rY4Qi4yNg==', 1, '[[1,9223372036854775807]]', 'paused', NULL, 0, 0);
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-8f70-70c3-a900-b5962e2acec0', '2027-01-06 06:47:21.468088+00');
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-8fa8-70fd-885d-7f2f22096018', '2027-01-06 06:47:21.468088+00');
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-8fd9-7081-827b-34fcbdb37e3f', '2027-01-06 06:47:21.468088+00');
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-9005-70c2-9836-4a577f6a6b37', '2027-01-06 06:47:21.468088+00');
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-90cc-7073-b4cb-e48064d56257', '2027-01-06 06:47:21.468088+00');
-INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2e9c0-916d-702e-a26e-346b464692d6', '2027-01-06 06:47:21.468088+00');
+INSERT INTO outpour.dead_letter_events VALUES ('log', 2, '01a2ee08-8780-700d-8dac-53aed24b2435', 'a', NULL, 0, 'the filter cannot be evaluated: No such key: n', 'the filter cannot be evaluated: No such key: n', NULL, 'held', NULL, '2027-01-07 02:44:26.309433+00', '{"event_id":"01a2ee08-8780-700d-8dac-53aed24b2435","event_type":"a","event_version":1,"subject_id":"held","occurred_at":"2027-01-07T02:44:26.112806Z","payload":{"m":2}}', 2856269105735750862, 364, 0);
+INSERT INTO outpour.event_audit VALUES ('01a2ee08-88c8-7230-9557-a84f0919274e', '2027-01-07 02:44:26.441431+00', 'command line', NULL, 'consumers.add', '{"consumer":"hook","settings":{"host":"http://127.0.0.1:1"},"tenant_id":"acme"}', 'done');
+INSERT INTO outpour.event_audit VALUES ('01a2ee08-88ff-76e1-b7d2-ba97c88b2666', '2027-01-07 02:44:26.496167+00', 'command line', NULL, 'consumers.pause', '{"consumer":"hook"}', 'done');
+INSERT INTO outpour.event_audit VALUES ('01a2ee08-8954-763a-859d-71a9b9031893', '2027-01-07 02:44:26.581104+00', 'command line', NULL, 'tokens.create', '{"lifetime_seconds":null,"name":"kept","role":"read-only","tenant_id":null}', 'done');
+INSERT INTO outpour.event_audit VALUES ('01a2ee08-8985-7034-912c-b2080d6d265a', '2027-01-07 02:44:26.631139+00', 'command line', NULL, 'schemas.set', '{"event_type":"a","event_version":1}', 'done');
+INSERT INTO outpour.event_audit VALUES ('01a2ee08-89e3-7597-9abe-54c2153f4d26', '2027-01-07 02:44:26.724364+00', 'command line', NULL, 'capture', '{"sql":"create or replace trigger outpour_capture after insert or update or delete on public.items\nfor each row execute function outpour.capture(''{\"name\":\"items\",\"key\":[\"id\"],\"columns\":[\"id\",\"total\"],\"tenant\":null}'');\n"}', 'done');
+INSERT INTO outpour.event_consumer VALUES ('log', '{"sink":"file log","tenant":null,"types":[],"condition":"payload.n > 0","shards":2}', NULL, '[]', NULL, '2fff49e1-67ff-4ed4-889b-59bd4ef591d7', NULL, NULL, 0, '[[1,9223372036854775807]]', 'active', NULL, 0, 0);
+INSERT INTO outpour.event_consumer VALUES ('hook', '{"sink":"webhook http://127.0.0.1:1","tenant":"acme","types":[],"condition":null,"shards":1}', 'acme', '[]', NULL, '4a98d151-f0f9-4d62-8117-811def06f412', '{"host":"http://127.0.0.1:1"}', 'nmLcIAEupBtO2298NDQBJWPk2HMLBo7U8U54iF39UlKqkTPHUb/IGFuBr3Gh0ssIBtJn8ZbBXqXpwsiEJL4EcuHy2JYZt5EAj8tAyrKKH4rGBj7wp7ObZRc3o+Zs8pBo2MevuUbo/TsyJvF60erBpMHP+lBjK5QyycFkLDlZ3WFq5MMgzyJ21Yg+CStlWbwr3ey5DY4DykpgcNC8gCF7O0jY1GoOPNHlppz0WjtkTYuM52baTvnDxY4LEISsxW+4eyF3EyzLju9QnMl4HbEantnK2ttxPsL7rJTtIh8yS0RP9jLHErtqMLpbEGOB0vbsxnEpl/4YfOq0ArryL/r0v3JK+Bwj6XZE4C2K/3bz72R/aIpj0ftBH7tV9AHzam9/DdAaaEctqscbBn6fe3Rg/rgHAwcGdGXtbSh8RPKmsWJnGLtwCSd81wbjPKIS6kVX/N5xGCo9CwOP5Spb4g==', 1, '[[1,9223372036854775807]]', 'paused', NULL, 0, 0);
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-8753-709b-8ef0-9cd93837804b', '2027-01-07 02:44:26.744206+00');
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-8780-700d-8dac-53aed24b2435', '2027-01-07 02:44:26.744206+00');
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-87ab-70d5-981e-131373e757d8', '2027-01-07 02:44:26.744206+00');
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-87d5-707b-9da6-6d3734d173ac', '2027-01-07 02:44:26.744206+00');
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-8881-7089-b843-576f549daeec', '2027-01-07 02:44:26.744206+00');
+INSERT INTO outpour.event_consumer_checkpoint VALUES ('c', '01a2ee08-892e-703f-9776-76da558958b4', '2027-01-07 02:44:26.744206+00');
 INSERT INTO outpour.event_consumer_lease VALUES ('log', 1, 2, NULL, 2, '[[5,9223372036854775807]]', '{}', '[]', NULL, 0, NULL);
 INSERT INTO outpour.event_consumer_lease VALUES ('log', 0, 2, NULL, 2, '[[5,9223372036854775807]]', '{}', '[]', NULL, 0, NULL);
 INSERT INTO outpour.event_consumer_lease VALUES ('hook', 0, 1, NULL, 0, '[[1,9223372036854775807]]', '{}', '[]', NULL, 0, NULL);
 INSERT INTO outpour.event_consumer_revision VALUES ('log', 1, '{"sink":"file log","tenant":null,"types":[],"condition":"payload.n > 0","shards":2}');
 INSERT INTO outpour.event_consumer_revision VALUES ('hook', 1, '{"sink":"webhook http://127.0.0.1:1","tenant":"acme","types":[],"condition":null,"shards":1}');
-INSERT INTO outpour.event_idempotency_key VALUES ('', 'first', '01a2e9c0-8f70-70c3-a900-b5962e2acec0', '2027-01-06 06:47:20.682396+00');
-INSERT INTO outpour.event_ledger_mark VALUES (4, '2027-01-06 06:47:20.946899+00', 1, 0, true);
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (1, '2027-01-06 06:47:20.688459+00', '2027-01-06 06:47:20.688459+00', '01a2e9c0-8f70-70c3-a900-b5962e2acec0', 1, 7, '\x000000000000000101a2e9c08f7070c3a900b5962e2acec00003075fdcf86f4b00000007611f', '{"n":1}', 'a', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'first');
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (2, '2027-01-06 06:47:20.744359+00', '2027-01-06 06:47:20.744359+00', '01a2e9c0-8fa8-70fd-885d-7f2f22096018', 1, 7, '\x000000000000000201a2e9c08fa870fd885d7f2f220960180003075fdcf949a700000007610468656c641f', '{"m":2}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (3, '2027-01-06 06:47:20.793389+00', '2027-01-06 06:47:20.793389+00', '01a2e9c0-8fd9-7081-827b-34fcbdb37e3f', 1, 7, '\x000000000000000301a2e9c08fd97081827b34fcbdb37e3f0003075fdcfa092d00000007610468656c641f', '{"n":3}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (4, '2027-01-06 06:47:20.837203+00', '2027-01-06 06:47:20.837203+00', '01a2e9c0-9005-70c2-9836-4a577f6a6b37', 1, 7, '\x000000000000000401a2e9c0900570c298364a577f6a6b370003075fdcfab4530000000761113232313834353339323030303030303030301f', '{"n":4}', 'a', NULL, NULL, NULL, '9000-01-01 00:00:00+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (5, '2027-01-06 06:47:21.036169+00', '2027-01-06 06:47:21.036169+00', '01a2e9c0-90cc-7073-b4cb-e48064d56257', 1, 44, '\x000000000000000501a2e9c090cc7073b4cbe48064d562570003075fdcfdbd890000002c610468656c641f', '{"z":1.10,"a":"\u00e9","n":9007199254740993}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (6, '2027-01-06 06:47:21.197814+00', '2027-01-06 06:47:21.197814+00', '01a2e9c0-916d-702e-a26e-346b464692d6', 1, 1, '\x000000000000000601a2e9c0916d702ea26e346b464692d60003075fdd0034f600000001620161636d651f', '6', 'b', 'acme', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_idempotency_key VALUES ('', 'first', '01a2ee08-8753-709b-8ef0-9cd93837804b', '2027-01-07 02:44:26.062378+00');
+INSERT INTO outpour.event_ledger_mark VALUES (4, '2027-01-07 02:44:26.298461+00', 1, 0, true);
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (1, '2027-01-07 02:44:26.067977+00', '2027-01-07 02:44:26.067977+00', '01a2ee08-8753-709b-8ef0-9cd93837804b', 1, 7, '\x000000000000000101a2ee088753709b8ef09cd93837804b000307709618c00900000007611f', '{"n":1}', 'a', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'first');
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (2, '2027-01-07 02:44:26.112806+00', '2027-01-07 02:44:26.112806+00', '01a2ee08-8780-700d-8dac-53aed24b2435', 1, 7, '\x000000000000000201a2ee088780700d8dac53aed24b24350003077096196f2600000007610468656c641f', '{"m":2}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (3, '2027-01-07 02:44:26.155611+00', '2027-01-07 02:44:26.155611+00', '01a2ee08-87ab-70d5-981e-131373e757d8', 1, 7, '\x000000000000000301a2ee0887ab70d5981e131373e757d800030770961a165b00000007610468656c641f', '{"n":3}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (4, '2027-01-07 02:44:26.197095+00', '2027-01-07 02:44:26.197095+00', '01a2ee08-87d5-707b-9da6-6d3734d173ac', 1, 7, '\x000000000000000401a2ee0887d5707b9da66d3734d173ac00030770961ab8670000000761113232313834353339323030303030303030301f', '{"n":4}', 'a', NULL, NULL, NULL, '9000-01-01 00:00:00+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (5, '2027-01-07 02:44:26.369628+00', '2027-01-07 02:44:26.369628+00', '01a2ee08-8881-7089-b843-576f549daeec', 1, 44, '\x000000000000000501a2ee0888817089b843576f549daeec00030770961d5a5c0000002c610468656c641f', '{"z":1.10,"a":"\u00e9","n":9007199254740993}', 'a', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_outbox_0 OVERRIDING SYSTEM VALUE VALUES (6, '2027-01-07 02:44:26.542097+00', '2027-01-07 02:44:26.542097+00', '01a2ee08-892e-703f-9776-76da558958b4', 1, 1, '\x000000000000000601a2ee08892e703f977676da558958b400030770961ffc1100000001620161636d651f', '6', 'b', 'acme', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO outpour.event_outbox_settings VALUES (true, 1, 1048576, '[]', 1, 1);
-INSERT INTO outpour.event_receipts VALUES ('01a2e9c0-8fa8-70fd-885d-7f2f22096018', 4680544252636173538, '2027-01-06 06:47:20.941151+00', 0, NULL, 'log', 'dead', 'the filter cannot be evaluated: No such key: n', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO outpour.event_receipts VALUES ('01a2ee08-8780-700d-8dac-53aed24b2435', 6552645046712574221, '2027-01-07 02:44:26.291266+00', 0, NULL, 'log', 'dead', 'the filter cannot be evaluated: No such key: n', NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO outpour.event_schema VALUES ('a', 1, '{"type":"object"}', 7);
-INSERT INTO outpour.event_token VALUES ('kept', '9f2c2a15060cc89ea72bcd1eced115a5fe13030052d3b4372eb3d4a564cb654a', 'read-only', NULL, '2027-01-06 06:47:21.250042+00', NULL);
+INSERT INTO outpour.event_token VALUES ('kept', 'c4f31cbf7fa13a18b56a3e8155fdabdcea0b902fe4417e9ba470e73af3e1b72e', 'read-only', NULL, '2027-01-07 02:44:26.583045+00', NULL);
 INSERT INTO outpour.event_waiting VALUES (2, 2856269105735750862, 1, '9999-01-01 00:00:00+00', 364, 0, 'log', 'the filter cannot be evaluated: No such key: n', NULL);
 INSERT INTO outpour.event_waiting VALUES (3, 2856269105735750862, 2, NULL, 364, 0, 'log', NULL, NULL);
 INSERT INTO outpour.event_waiting VALUES (4, 1590802694369457532, NULL, '9000-01-01 00:00:00+00', 360, 0, 'log', NULL, NULL);
@@ -763,6 +778,7 @@ CREATE INDEX event_outbox_0_subject_id_position_idx ON outpour.event_outbox_0 US
 CREATE INDEX event_outbox_workflow_run_id ON ONLY outpour.event_outbox USING btree (workflow_run_id, "position") WHERE (workflow_run_id IS NOT NULL);
 CREATE INDEX event_outbox_0_workflow_run_id_position_idx ON outpour.event_outbox_0 USING btree (workflow_run_id, "position") WHERE (workflow_run_id IS NOT NULL);
 CREATE INDEX event_receipts_age ON outpour.event_receipts USING btree (finished_at);
+CREATE INDEX event_receipts_consumer ON outpour.event_receipts USING btree (consumer);
 CREATE INDEX event_receipts_run ON outpour.event_receipts USING btree (run_id) WHERE (run_id IS NOT NULL);
 CREATE INDEX event_receipts_workflow_run ON outpour.event_receipts USING btree (workflow_run_id) WHERE (workflow_run_id IS NOT NULL);
 CREATE INDEX event_waiting_arrival ON outpour.event_waiting USING btree (consumer, due_at, "position") WHERE (turn IS NULL);

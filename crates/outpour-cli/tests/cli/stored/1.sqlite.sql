@@ -38,12 +38,12 @@ CREATE TABLE event_outbox (
     deliver_after text,
     payload text not null
 );
-INSERT INTO event_outbox VALUES(1,'2027-01-06T06:47:19.608Z','2027-01-06T06:47:19.608Z','01a2e9c0-8b36-7219-9f9f-5a8179bb72e9',1,'a',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'first',NULL,'{"n":1}');
-INSERT INTO event_outbox VALUES(2,'2027-01-06T06:47:19.638Z','2027-01-06T06:47:19.638Z','01a2e9c0-8b55-7618-85e6-057747976ac0',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"m":2}');
-INSERT INTO event_outbox VALUES(3,'2027-01-06T06:47:19.672Z','2027-01-06T06:47:19.672Z','01a2e9c0-8b75-7622-829a-e8c705e9fa73',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}');
-INSERT INTO event_outbox VALUES(4,'2027-01-06T06:47:19.705Z','2027-01-06T06:47:19.705Z','01a2e9c0-8b97-71ea-8d8f-f8884bd7bd6e',1,'a',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'9000-01-01T00:00:00.000000Z','{"n":4}');
-INSERT INTO event_outbox VALUES(5,'2027-01-06T06:47:19.810Z','2027-01-06T06:47:19.810Z','01a2e9c0-8c01-76cd-a4d2-56a2accc9b04',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"z":1.10,"a":"\u00e9","n":9007199254740993}');
-INSERT INTO event_outbox VALUES(6,'2027-01-06T06:47:19.941Z','2027-01-06T06:47:19.941Z','01a2e9c0-8c84-76cd-b98e-c54016c6f200',1,'b','acme',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'6');
+INSERT INTO event_outbox VALUES(1,'2027-01-07T02:44:25.038Z','2027-01-07T02:44:25.038Z','01a2ee08-834d-7231-8c9d-53ac6d2e0a63',1,'a',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'first',NULL,'{"n":1}');
+INSERT INTO event_outbox VALUES(2,'2027-01-07T02:44:25.065Z','2027-01-07T02:44:25.065Z','01a2ee08-8367-756b-a11b-b3a80c96e41f',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"m":2}');
+INSERT INTO event_outbox VALUES(3,'2027-01-07T02:44:25.089Z','2027-01-07T02:44:25.089Z','01a2ee08-8380-7373-b90e-58ccca45b177',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}');
+INSERT INTO event_outbox VALUES(4,'2027-01-07T02:44:25.111Z','2027-01-07T02:44:25.111Z','01a2ee08-8397-7665-bf70-aa057370d9a1',1,'a',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'9000-01-01T00:00:00.000000Z','{"n":4}');
+INSERT INTO event_outbox VALUES(5,'2027-01-07T02:44:25.202Z','2027-01-07T02:44:25.202Z','01a2ee08-83f2-7422-a7be-8841a0906e92',1,'a',NULL,NULL,NULL,'held',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"z":1.10,"a":"\u00e9","n":9007199254740993}');
+INSERT INTO event_outbox VALUES(6,'2027-01-07T02:44:25.338Z','2027-01-07T02:44:25.338Z','01a2ee08-8479-74cd-9671-038b77a53c67',1,'b','acme',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'6');
 CREATE TABLE event_idempotency_key (
     tenant_id text not null,
     idempotency_key text not null,
@@ -51,7 +51,7 @@ CREATE TABLE event_idempotency_key (
     recorded_at text not null,
     primary key (tenant_id, idempotency_key)
 ) without rowid;
-INSERT INTO event_idempotency_key VALUES('','first','01a2e9c0-8b36-7219-9f9f-5a8179bb72e9','2027-01-06T06:47:19.608Z');
+INSERT INTO event_idempotency_key VALUES('','first','01a2ee08-834d-7231-8c9d-53ac6d2e0a63','2027-01-07T02:44:25.038Z');
 CREATE TABLE event_consumer (
     name text primary key,
     definition text not null,
@@ -68,8 +68,8 @@ CREATE TABLE event_consumer (
     redrives integer not null default 0,
     restarts integer not null default 0 -- changes when waiting rows have been changed from outside
 );
-INSERT INTO event_consumer VALUES('log','{"sink":"file log","tenant":null,"types":[],"condition":"payload.n > 0","shards":2}',NULL,'[]',NULL,'8e0d4e07dcebe3fd65b0f3f8f57d8da5',NULL,NULL,0,'[[1,9223372036854775807]]','active',NULL,0,0);
-INSERT INTO event_consumer VALUES('hook','{"sink":"webhook http://127.0.0.1:1","tenant":"acme","types":[],"condition":null,"shards":1}','acme','[]',NULL,'c143d9fd2fcea88e2d61da875b865ef7','{"host":"http://127.0.0.1:1"}','kvYq+/CzI4beIugfcqrNeSwdzIoVFqCJa9zM3iAueqI68G2zRGo0YHiD/birUfo+2MOIl3EORb6tQpPCkI9vcS/ZV91yRRlC5nixsSPj0DJQ3DW2zP1FQJaxH1Bt1QAAnihy6bpEpWm/0yxZpGQH+nIkbJ2HW7DAOaYnyv/jkqNPvkSI7W3oMXN3CoxF0n+Ju+FDJCTEFHbyFOcS9d8Fq93Iegw6NWPFQmu/2lzAM/zCd7ST/z4BR15M/WLTaX3ukgOCDITb+rjttDvrTNegwc+7dDRL0ZOH/P4lvV8Ss0YKm+q/mLRGcLHFd+SSAFRszIH6zp0xGej6HYBA6hbbujFsiQkI+fLkBeQwQL9xz4u/SlYFiO3pDjJ4UfLFkeAyDUxmBMzu+DjKwXUpJwJI118yk9VEOruFGfp4yrnpa9XjnuWnK1EVWlZjug1liJ05b30+06OiwN5Kym+bPA==',1,'[[1,9223372036854775807]]','paused',NULL,0,0);
+INSERT INTO event_consumer VALUES('log','{"sink":"file log","tenant":null,"types":[],"condition":"payload.n > 0","shards":2}',NULL,'[]',NULL,'199ada63e1590f668dbfcb233b8de487',NULL,NULL,0,'[[1,9223372036854775807]]','active',NULL,0,0);
+INSERT INTO event_consumer VALUES('hook','{"sink":"webhook http://127.0.0.1:1","tenant":"acme","types":[],"condition":null,"shards":1}','acme','[]',NULL,'6f9768b397acec602e0e4b572c189254','{"host":"http://127.0.0.1:1"}','K/Q8mojJML9YjwVqCgQYEfen/Mw8MQXAgMPsCaWaZrjSxI3U86xTmnfeoqfkVYilHiGNOja+HundKxEPJ1A09Chluu9JK73juWpyytrVx+kcRlPk7JOl5rJdeLx3mDYYlmHRLXQ6YKnA2Rd66xzednPDpnVi31hqF0ADNVya1mwBvWz7oEhRpGbY3FuTAX8g2grv4lxoI6G6zCUTnIO73yImx2yVtlA33ZDseA0atNeKp6rWy1MwWRc9tgJOqeKqMAaBrcmGMOXXmRitY0Wedr6zeBdwAPSdKC2lOgt5ADGFjXuxj8SX2Eg0G6/Qm76cj50/dvtVXPkjpNjrKXTKuMJlGUzpWRSHUGbm/S9HbsJbgQgCp5BXYHoGTVJ94MK1rchTSm3otTMog7Ypbqz9Gxkk6tFqctd5EwF/t3S7XXvtKbheQYjq0S2ihiAn/UWfM/x5M2d/yQA7qLFRzg==',1,'[[1,9223372036854775807]]','paused',NULL,0,0);
 CREATE TABLE event_consumer_revision (
     consumer text not null,
     revision integer not null,
@@ -113,7 +113,7 @@ CREATE TABLE event_ledger_mark (
     retained_from integer not null, -- retention removes what lies below
     mending integer not null -- 1 from when a reset is found until it has been mended
 );
-INSERT INTO event_ledger_mark VALUES(4,'2027-01-06T06:47:19.766Z',1,0);
+INSERT INTO event_ledger_mark VALUES(4,'2027-01-07T02:44:25.165Z',1,0);
 CREATE TABLE event_waiting (
     position integer not null,
     key integer not null,
@@ -145,21 +145,22 @@ CREATE TABLE dead_letter_events (
     envelope text not null,
     key integer not null,
     weight integer not null,
+    superseded integer not null default 0, -- 1 if retention found that a later event of its key had been delivered
     primary key (consumer, position)
 );
-INSERT INTO dead_letter_events VALUES('log',2,'01a2e9c0-8b55-7618-85e6-057747976ac0','a',NULL,0,'the filter cannot be evaluated: No such key: n','the filter cannot be evaluated: No such key: n',NULL,'held',NULL,'2027-01-06T06:47:19.770Z','{"event_id":"01a2e9c0-8b55-7618-85e6-057747976ac0","event_type":"a","event_version":1,"subject_id":"held","occurred_at":"2027-01-06T06:47:19.638Z","payload":{"m":2}}',2856269105735750862,364);
+INSERT INTO dead_letter_events VALUES('log',2,'01a2ee08-8367-756b-a11b-b3a80c96e41f','a',NULL,0,'the filter cannot be evaluated: No such key: n','the filter cannot be evaluated: No such key: n',NULL,'held',NULL,'2027-01-07T02:44:25.169Z','{"event_id":"01a2ee08-8367-756b-a11b-b3a80c96e41f","event_type":"a","event_version":1,"subject_id":"held","occurred_at":"2027-01-07T02:44:25.065Z","payload":{"m":2}}',2856269105735750862,364,0);
 CREATE TABLE event_consumer_checkpoint (
     consumer text not null,
     event_id text collate nocase not null,
     processed_at text not null default (strftime('%Y-%m-%dT%H:%M:%fZ', 'now')),
     primary key (consumer, event_id)
 ) without rowid;
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8b36-7219-9f9f-5a8179bb72e9','2027-01-06T06:47:20.069Z');
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8b55-7618-85e6-057747976ac0','2027-01-06T06:47:20.069Z');
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8b75-7622-829a-e8c705e9fa73','2027-01-06T06:47:20.069Z');
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8b97-71ea-8d8f-f8884bd7bd6e','2027-01-06T06:47:20.069Z');
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8c01-76cd-a4d2-56a2accc9b04','2027-01-06T06:47:20.069Z');
-INSERT INTO event_consumer_checkpoint VALUES('c','01a2e9c0-8c84-76cd-b98e-c54016c6f200','2027-01-06T06:47:20.069Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-834d-7231-8c9d-53ac6d2e0a63','2027-01-07T02:44:25.470Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-8367-756b-a11b-b3a80c96e41f','2027-01-07T02:44:25.470Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-8380-7373-b90e-58ccca45b177','2027-01-07T02:44:25.470Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-8397-7665-bf70-aa057370d9a1','2027-01-07T02:44:25.470Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-83f2-7422-a7be-8841a0906e92','2027-01-07T02:44:25.470Z');
+INSERT INTO event_consumer_checkpoint VALUES('c','01a2ee08-8479-74cd-9671-038b77a53c67','2027-01-07T02:44:25.470Z');
 CREATE TABLE event_receipts (
     event_id text collate nocase not null,
     receipt_id integer not null, -- random, so that a save can be repeated
@@ -177,7 +178,7 @@ CREATE TABLE event_receipts (
     hook_error text,
     primary key (event_id, receipt_id)
 );
-INSERT INTO event_receipts VALUES('01a2e9c0-8b55-7618-85e6-057747976ac0',1073723562799837005,'2027-01-06T06:47:19.761Z',0.0,NULL,'log','dead','the filter cannot be evaluated: No such key: n',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO event_receipts VALUES('01a2ee08-8367-756b-a11b-b3a80c96e41f',4719460301503937755,'2027-01-07T02:44:25.160Z',0.0,NULL,'log','dead','the filter cannot be evaluated: No such key: n',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE event_schema (
     event_type text not null,
     event_version integer not null,
@@ -202,7 +203,7 @@ CREATE TABLE event_token (
     created_at text not null,
     expires_at text
 );
-INSERT INTO event_token VALUES('kept','b9aea31e76f05897e8adec2ea709088ed1c61a44dc5ec4ba804c27dd372fff13','read-only',NULL,'2027-01-06T06:47:19.969Z',NULL);
+INSERT INTO event_token VALUES('kept','1f0e5e34d8f3cdc7ca842a7ace22441354597820c0c064550625c345caa39815','read-only',NULL,'2027-01-07T02:44:25.365Z',NULL);
 CREATE TABLE event_audit (
     id text primary key, -- a UUID of version 7
     at text not null,
@@ -212,11 +213,11 @@ CREATE TABLE event_audit (
     detail text not null,
     outcome text -- null while it is under way, or if it was cut short
 );
-INSERT INTO event_audit VALUES('01a2e9c0-8c42-700c-a01a-a1c7ab6c933e','2027-01-06T06:47:19.875Z','command line',NULL,'consumers.add','{"consumer":"hook","settings":{"host":"http://127.0.0.1:1"},"tenant_id":"acme"}','done');
-INSERT INTO event_audit VALUES('01a2e9c0-8c69-70a1-866c-12d11d004f43','2027-01-06T06:47:19.913Z','command line',NULL,'consumers.pause','{"consumer":"hook"}','done');
-INSERT INTO event_audit VALUES('01a2e9c0-8c9f-7319-93a3-a8579a08d96d','2027-01-06T06:47:19.967Z','command line',NULL,'tokens.create','{"lifetime_seconds":null,"name":"kept","role":"read-only","tenant_id":null}','done');
-INSERT INTO event_audit VALUES('01a2e9c0-8cc5-70c8-b037-6722ae67bdc1','2027-01-06T06:47:20.006Z','command line',NULL,'schemas.set','{"event_type":"a","event_version":1}','done');
-INSERT INTO event_audit VALUES('01a2e9c0-8cf8-71a1-898d-ad070772f9dc','2027-01-06T06:47:20.056Z','command line',NULL,'capture','{"sql":"create trigger \"outpour_capture_insert_items_6fea\" after insert on \"items\"\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.created'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"new\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(new.\"id\") <> ''real'' then json_quote(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end) when abs(new.\"id\") < 9e999 then quote(new.\"id\") end as value\n            union all select ''total'' as name, case when typeof(new.\"total\") <> ''real'' then json_quote(case typeof(new.\"total\") when ''blob'' then lower(hex(new.\"total\")) else new.\"total\" end) when abs(new.\"total\") < 9e999 then quote(new.\"total\") end as value)) || ''}'' as payload\n    );\nend;\ncreate trigger \"outpour_capture_update_items_e583\" after update on \"items\" when old.\"id\" is not new.\"id\" collate binary or old.\"total\" is not new.\"total\" collate binary\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.updated'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"new\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(new.\"id\") <> ''real'' then json_quote(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end) when abs(new.\"id\") < 9e999 then quote(new.\"id\") end as value\n            union all select ''total'' as name, case when typeof(new.\"total\") <> ''real'' then json_quote(case typeof(new.\"total\") when ''blob'' then lower(hex(new.\"total\")) else new.\"total\" end) when abs(new.\"total\") < 9e999 then quote(new.\"total\") end as value)) || '','' || ''\"old\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(old.\"id\") <> ''real'' then json_quote(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end) when abs(old.\"id\") < 9e999 then quote(old.\"id\") end as value where old.\"id\" is not new.\"id\" collate binary\n            union all select ''total'' as name, case when typeof(old.\"total\") <> ''real'' then json_quote(case typeof(old.\"total\") when ''blob'' then lower(hex(old.\"total\")) else old.\"total\" end) when abs(old.\"total\") < 9e999 then quote(old.\"total\") end as value where old.\"total\" is not new.\"total\" collate binary)) || ''}'' as payload\n    );\nend;\ncreate trigger \"outpour_capture_delete_items_8ab3\" after delete on \"items\"\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.deleted'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"old\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(old.\"id\") <> ''real'' then json_quote(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end) when abs(old.\"id\") < 9e999 then quote(old.\"id\") end as value\n            union all select ''total'' as name, case when typeof(old.\"total\") <> ''real'' then json_quote(case typeof(old.\"total\") when ''blob'' then lower(hex(old.\"total\")) else old.\"total\" end) when abs(old.\"total\") < 9e999 then quote(old.\"total\") end as value)) || ''}'' as payload\n    );\nend;\n"}','done');
+INSERT INTO event_audit VALUES('01a2ee08-843c-748b-8f4f-fa9ab890d7a8','2027-01-07T02:44:25.277Z','command line',NULL,'consumers.add','{"consumer":"hook","settings":{"host":"http://127.0.0.1:1"},"tenant_id":"acme"}','done');
+INSERT INTO event_audit VALUES('01a2ee08-845e-733e-ad08-dc7c61d65894','2027-01-07T02:44:25.310Z','command line',NULL,'consumers.pause','{"consumer":"hook"}','done');
+INSERT INTO event_audit VALUES('01a2ee08-8493-7751-ae7c-8306777e7538','2027-01-07T02:44:25.364Z','command line',NULL,'tokens.create','{"lifetime_seconds":null,"name":"kept","role":"read-only","tenant_id":null}','done');
+INSERT INTO event_audit VALUES('01a2ee08-84b9-7232-8a86-e9e98e3e17dd','2027-01-07T02:44:25.402Z','command line',NULL,'schemas.set','{"event_type":"a","event_version":1}','done');
+INSERT INTO event_audit VALUES('01a2ee08-84f0-73ea-aa38-0286eb6ed869','2027-01-07T02:44:25.456Z','command line',NULL,'capture','{"sql":"create trigger \"outpour_capture_insert_created_items_6fe4\" after insert on \"items\"\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.created'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"new\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(new.\"id\") <> ''real'' then json_quote(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end) when abs(new.\"id\") < 9e999 then quote(new.\"id\") end as value\n            union all select ''total'' as name, case when typeof(new.\"total\") <> ''real'' then json_quote(case typeof(new.\"total\") when ''blob'' then lower(hex(new.\"total\")) else new.\"total\" end) when abs(new.\"total\") < 9e999 then quote(new.\"total\") end as value)) || ''}'' as payload\n    );\nend;\ncreate trigger \"outpour_capture_update_updated_items_d03f\" after update on \"items\" when not (false) and (old.\"id\" is not new.\"id\" collate binary or old.\"total\" is not new.\"total\" collate binary)\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.updated'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"new\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(new.\"id\") <> ''real'' then json_quote(case typeof(new.\"id\") when ''blob'' then lower(hex(new.\"id\")) else new.\"id\" end) when abs(new.\"id\") < 9e999 then quote(new.\"id\") end as value\n            union all select ''total'' as name, case when typeof(new.\"total\") <> ''real'' then json_quote(case typeof(new.\"total\") when ''blob'' then lower(hex(new.\"total\")) else new.\"total\" end) when abs(new.\"total\") < 9e999 then quote(new.\"total\") end as value)) || '','' || ''\"old\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(old.\"id\") <> ''real'' then json_quote(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end) when abs(old.\"id\") < 9e999 then quote(old.\"id\") end as value where old.\"id\" is not new.\"id\" collate binary\n            union all select ''total'' as name, case when typeof(old.\"total\") <> ''real'' then json_quote(case typeof(old.\"total\") when ''blob'' then lower(hex(old.\"total\")) else old.\"total\" end) when abs(old.\"total\") < 9e999 then quote(old.\"total\") end as value where old.\"total\" is not new.\"total\" collate binary)) || ''}'' as payload\n    );\nend;\ncreate trigger \"outpour_capture_delete_deleted_items_ec91\" after delete on \"items\"\nbegin\n    insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)\n    select ''items.deleted'', null, ''items'', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob ''*['' || char(1, 45, 31, 127, 45, 159) || '']*'' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end as text) as text)), case\n        when length(cast(payload as blob)) > max_payload_bytes then ''{\"truncated\":true}'' else payload\n    end from event_outbox_settings, (\n        select ''{'' || ''\"old\":'' || (select json_group_object(name, json(value)) from (\n            select ''id'' as name, case when typeof(old.\"id\") <> ''real'' then json_quote(case typeof(old.\"id\") when ''blob'' then lower(hex(old.\"id\")) else old.\"id\" end) when abs(old.\"id\") < 9e999 then quote(old.\"id\") end as value\n            union all select ''total'' as name, case when typeof(old.\"total\") <> ''real'' then json_quote(case typeof(old.\"total\") when ''blob'' then lower(hex(old.\"total\")) else old.\"total\" end) when abs(old.\"total\") < 9e999 then quote(old.\"total\") end as value)) || ''}'' as payload\n    );\nend;\n"}','done');
 CREATE TABLE items (id integer primary key, total integer);
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('event_outbox',6);
@@ -353,6 +354,7 @@ CREATE INDEX event_waiting_arrival on event_waiting (consumer, due_at, position)
 CREATE INDEX dead_letter_events_event_id on dead_letter_events (event_id);
 CREATE INDEX event_consumer_checkpoint_age on event_consumer_checkpoint (processed_at);
 CREATE INDEX event_receipts_age on event_receipts (finished_at);
+CREATE INDEX event_receipts_consumer on event_receipts (consumer);
 CREATE INDEX event_receipts_run on event_receipts (run_id) where run_id is not null;
 CREATE INDEX event_receipts_workflow_run on event_receipts (workflow_run_id) where workflow_run_id is not null;
 CREATE VIEW event_delivery_status as
@@ -400,7 +402,7 @@ CREATE INDEX event_outbox_run_id on event_outbox (run_id) where run_id is not nu
 CREATE INDEX event_outbox_workflow_run_id on event_outbox (workflow_run_id) where workflow_run_id is not null;
 CREATE INDEX dead_letter_events_group on dead_letter_events (consumer, error_group, position, failed_at);
 CREATE INDEX event_consumer_changed on event_consumer (changed_in) where changed_in > 0;
-CREATE TRIGGER "outpour_capture_insert_items_6fea" after insert on "items"
+CREATE TRIGGER "outpour_capture_insert_created_items_6fe4" after insert on "items"
 begin
     insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)
     select 'items.created', null, 'items', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob '*[' || char(1, 45, 31, 127, 45, 159) || ']*' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new."id") when 'blob' then lower(hex(new."id")) else new."id" end as text) as text)), case
@@ -411,7 +413,7 @@ begin
             union all select 'total' as name, case when typeof(new."total") <> 'real' then json_quote(case typeof(new."total") when 'blob' then lower(hex(new."total")) else new."total" end) when abs(new."total") < 9e999 then quote(new."total") end as value)) || '}' as payload
     );
 end;
-CREATE TRIGGER "outpour_capture_update_items_e583" after update on "items" when old."id" is not new."id" collate binary or old."total" is not new."total" collate binary
+CREATE TRIGGER "outpour_capture_update_updated_items_d03f" after update on "items" when not (false) and (old."id" is not new."id" collate binary or old."total" is not new."total" collate binary)
 begin
     insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)
     select 'items.updated', null, 'items', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob '*[' || char(1, 45, 31, 127, 45, 159) || ']*' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(new."id") when 'blob' then lower(hex(new."id")) else new."id" end as text) as text)), case
@@ -424,7 +426,7 @@ begin
             union all select 'total' as name, case when typeof(old."total") <> 'real' then json_quote(case typeof(old."total") when 'blob' then lower(hex(old."total")) else old."total" end) when abs(old."total") < 9e999 then quote(old."total") end as value where old."total" is not new."total" collate binary)) || '}' as payload
     );
 end;
-CREATE TRIGGER "outpour_capture_delete_items_8ab3" after delete on "items"
+CREATE TRIGGER "outpour_capture_delete_deleted_items_ec91" after delete on "items"
 begin
     insert into event_outbox (event_type, tenant_id, subject_type, subject_id, payload)
     select 'items.deleted', null, 'items', (select case when length(cast(text as blob)) > 1024 or instr(text, char(0)) or text glob '*[' || char(1, 45, 31, 127, 45, 159) || ']*' then substr(lower(hex(text)), 1, 1024) else text end from (select cast(case typeof(old."id") when 'blob' then lower(hex(old."id")) else old."id" end as text) as text)), case

@@ -22,8 +22,11 @@ fn capture(table: &Table, Checked { name, key, columns, tenant }: &Checked) -> S
             members.join("\n            union all ")
         )
     };
-    let when_changed = format!(" when {}", columns.iter().map(has_changed).collect::<Vec<_>>().join(" or "));
-    let changes = [
+    let any_changed = columns.iter().map(has_changed).collect::<Vec<_>>().join(" or ");
+    // A row that moves to another tenant must not show either of them the other's values.
+    let moved = tenant.as_ref().map_or("false".into(), has_changed);
+    let (when_changed, when_moved) = (format!(" when not ({moved}) and ({any_changed})"), format!(" when {moved}"));
+    let mut changes = vec![
         ("insert", "created", "new", "", object("new", false)),
         (
             "update",
@@ -34,6 +37,10 @@ fn capture(table: &Table, Checked { name, key, columns, tenant }: &Checked) -> S
         ),
         ("delete", "deleted", "old", "", object("old", false)),
     ];
+    if tenant.is_some() {
+        changes.push(("update", "created", "new", &when_moved, object("new", false)));
+        changes.push(("update", "deleted", "old", &when_moved, object("old", false)));
+    }
     let trigger = |(change, happened, row, when, members): (&str, &str, &str, &str, String)| {
         let key: Vec<_> = key.iter().map(|column| value(row, column)).collect();
         let subject = if let [only] = &key[..] { only.clone() } else { format!("json_array({})", key.join(", ")) };
@@ -45,7 +52,7 @@ fn capture(table: &Table, Checked { name, key, columns, tenant }: &Checked) -> S
     end from event_outbox_settings, (
         select '{{' || {members} || '}}' as payload
     );\nend;\n",
-            trigger_name(&format!("capture_{change}"), table),
+            trigger_name(&format!("capture_{change}_{happened}"), table),
             table.quoted(),
             literal(&format!("{name}.{happened}")),
             tenant.as_ref().map_or("null".into(), |column| field(&value(row, column))),

@@ -25,37 +25,21 @@ begin
     return readable;
 end $$;
 
--- The settings make a row's subject the same from every session. Its argument is JSON with name, key, columns and tenant.
-create function outpour.capture() returns trigger language plpgsql
-set timezone = 'UTC' set bytea_output = hex set intervalstyle = postgres set extra_float_digits = 1 as $$
+create function outpour.publish_change(settings jsonb, old_row jsonb, new_row jsonb) returns void language plpgsql as $$
 declare
-    settings jsonb := tg_argv[0];
-    old_row jsonb;
-    new_row jsonb;
-    latest jsonb;
+    happened text := case when old_row is null then '.created' when new_row is null then '.deleted' else '.updated' end;
+    latest jsonb := coalesce(new_row, old_row);
     old_values jsonb;
     new_values jsonb;
     subject text;
     payload text;
 begin
-    begin
-        old_row := to_jsonb(old);
-        new_row := to_jsonb(new);
-    exception when data_exception then
-        if tg_op <> 'INSERT' then
-            old_row := outpour.readable_columns(old, settings -> 'columns' || (settings -> 'tenant'));
-        end if;
-        if tg_op <> 'DELETE' then
-            new_row := outpour.readable_columns(new, settings -> 'columns' || (settings -> 'tenant'));
-        end if;
-    end;
-    latest := coalesce(new_row, old_row);
     select
         jsonb_object_agg(name, old_row -> name) filter (where old_row ? name and old_row -> name is distinct from new_row -> name),
         jsonb_object_agg(name, new_row -> name) filter (where new_row ? name)
     into old_values, new_values from jsonb_array_elements_text(settings -> 'columns') name;
-    if tg_op = 'UPDATE' and old_values is null then
-        return null;
+    if happened = '.updated' and old_values is null then
+        return;
     end if;
     if jsonb_array_length(settings -> 'key') = 1 then
         subject := latest ->> (settings -> 'key' ->> 0);
@@ -72,8 +56,35 @@ begin
         end;
     end if;
     insert into outpour.event_outbox (event_type, tenant_id, subject_type, subject_id, payload) values (
-        (settings ->> 'name') || case tg_op when 'INSERT' then '.created' when 'UPDATE' then '.updated' else '.deleted' end,
+        (settings ->> 'name') || happened,
         outpour.as_field(latest ->> (settings ->> 'tenant')), settings ->> 'name', outpour.as_field(subject), payload::json);
+end $$;
+
+-- The settings make a row's subject the same from every session. Its argument is JSON with name, key, columns and tenant.
+create function outpour.capture() returns trigger language plpgsql
+set timezone = 'UTC' set bytea_output = hex set intervalstyle = postgres set extra_float_digits = 1 as $$
+declare
+    settings jsonb := tg_argv[0];
+    old_row jsonb;
+    new_row jsonb;
+begin
+    begin
+        old_row := to_jsonb(old);
+        new_row := to_jsonb(new);
+    exception when data_exception then
+        if tg_op <> 'INSERT' then
+            old_row := outpour.readable_columns(old, settings -> 'columns' || (settings -> 'tenant'));
+        end if;
+        if tg_op <> 'DELETE' then
+            new_row := outpour.readable_columns(new, settings -> 'columns' || (settings -> 'tenant'));
+        end if;
+    end;
+    -- A row that moves to another tenant must not show either of them the other's values.
+    if tg_op = 'UPDATE' and old_row ->> (settings ->> 'tenant') is distinct from new_row ->> (settings ->> 'tenant') then
+        perform outpour.publish_change(settings, old_row, null);
+        old_row := null;
+    end if;
+    perform outpour.publish_change(settings, old_row, new_row);
     return null;
 end $$;
 

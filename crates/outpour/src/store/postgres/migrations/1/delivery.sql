@@ -105,6 +105,7 @@ create table outpour.dead_letter_events (
     envelope json not null,
     key bigint not null,
     weight integer not null,
+    superseded integer not null default 0, -- 1 if retention found that a later event of its key had been delivered
     primary key (consumer, position)
 );
 create index dead_letter_events_event_id on outpour.dead_letter_events (event_id);

@@ -195,6 +195,8 @@ begin
 
     if tg_op = 'UPDATE' then
         return new;
+    elsif id_is_given and outpour.is_stored(new.event_id) then
+        return null;
     elsif new.idempotency_key is not null then
         insert into outpour.event_idempotency_key
         values (coalesce(new.tenant_id, ''), new.idempotency_key, new.event_id) on conflict do nothing;
@@ -204,7 +206,7 @@ begin
     end if;
     if id_is_given then
         insert into outpour.event_given_id values (new.event_id) on conflict do nothing;
-        if not found or outpour.is_stored(new.event_id) then
+        if not found then
             return null;
         end if;
     end if;

@@ -26,6 +26,7 @@ create table event_receipts (
     primary key (event_id, receipt_id)
 );
 create index event_receipts_age on event_receipts (finished_at);
+create index event_receipts_consumer on event_receipts (consumer);
 create index event_receipts_run on event_receipts (run_id) where run_id is not null;
 create index event_receipts_workflow_run on event_receipts (workflow_run_id) where workflow_run_id is not null;
 

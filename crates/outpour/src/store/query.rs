@@ -95,11 +95,13 @@ impl<'a> Query<'a> {
         Query { sql: self.sql.replace(&format!("/* {comment} */"), &format!("\n{text}")), ..self }
     }
 
+    /// Fills in the list `positions`, and the condition `among`. With stale statistics, only that one's bounds keep
+    /// PostgreSQL from reading all of a consumer's rows.
     pub fn with_positions(self, positions: &[i64]) -> Self {
-        self.with(
-            "positions",
-            &positions.iter().map(|position| format!("{position},")).chain(["null".into()]).collect::<String>(),
-        )
+        let list: String = positions.iter().map(|position| format!("{position},")).chain(["null".into()]).collect();
+        let [low, high] = [positions.iter().min(), positions.iter().max()].map(|end| end.copied().unwrap_or_default());
+        self.with("positions", &list)
+            .with("among", &format!("position between {low} and {high} and position in ({list})"))
     }
 
     fn bind(&mut self, value: impl Into<Arg<'a>>) -> String {

@@ -3,6 +3,6 @@
 update event_consumer set restarts = restarts + 1
 where name = $1 and exists (
     select 1 from event_waiting left join dead_letter_events letter using (consumer, position)
-    where consumer = $1 and position in (/* positions */)
+    where consumer = $1 and /* among */
         and turn is not null and (letter.event_id is null) = (due_at is not distinct from $2)
 )

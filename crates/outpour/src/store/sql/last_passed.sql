@@ -9,4 +9,4 @@ select position as letter, coalesce((
         and coalesce(subject_type, '') = coalesce(letter.subject_type, '') /* passed */
 )) as position
 from dead_letter_events letter
-where consumer = $1 and position in (/* positions */)
+where consumer = $1 and /* among */

@@ -31,9 +31,10 @@ mod fault_11_fault_19_fault_20_fault_37 {
 }
 
 async fn an_outage_under_load_loses_and_reorders_nothing(far_end: &mut FarEnd) {
-    // The emulator takes longer for each message that its queue holds.
-    let events = if matches!(far_end.sink, Sink::Sqs | Sink::SqsFifo) { 300 } else { 10_000 };
-    let shell = sending_to(far_end, &format!("timeout = '6s'\nrate_limit = '{}/s'", events / 5)).await;
+    // The emulator takes longer for each message that its queue holds, and many calls at once would all time out.
+    let (events, calls) = if matches!(far_end.sink, Sink::Sqs | Sink::SqsFifo) { (300, 2) } else { (10_000, 32) };
+    let limits = format!("timeout = '6s'\nrate_limit = '{}/s'\nconcurrency = {calls}", events / 5);
+    let shell = sending_to(far_end, &limits).await;
     publish(&shell, (0..events).map(|number| event("good", number % KEYS, json!(number)))).await;
     let serving = shell.serve().await;
     shell.status_when("delivery has begun", |status| status["backlog"].as_u64() < Some(events as u64)).await;

@@ -45,10 +45,11 @@ impl Program {
             return Err(Error::Setting(format!("the filter has over {MAX_BYTES} bytes")));
         }
         let program = parse(text)?;
+        let referenced = program.references();
         let names = Field::ALL.map(Field::name).into_iter().chain(OTHER_NAMES);
-        let variables: Vec<_> = names.filter(|name| program.references().has_variable(name)).collect();
+        let variables: Vec<_> = names.filter(|name| referenced.has_variable(name)).collect();
         let is_unknown = |name: &&str| !variables.contains(name) && !BUILT_IN.contains(name);
-        match program.references().variables().into_iter().find(is_unknown) {
+        match referenced.variables().into_iter().find(is_unknown) {
             Some(name) => Err(Error::Setting(format!("the filter names {name}, which is neither payload nor a field"))),
             None => Ok(Program { program, variables }),
         }

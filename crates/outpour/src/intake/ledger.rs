@@ -20,7 +20,8 @@ impl<DB: Backend> Outbox<DB> {
     /// Each message comes with its queue's own group, if it has one.
     pub(super) async fn take_in_grouped(&self, messages: Vec<(&str, Option<&str>)>) -> Result<Vec<(usize, Refusal)>> {
         let (rules, filters) = (self.rules.get().await, self.store.filters().await?);
-        let admit = |event: NewEvent| {
+        let admit = |parsed: Result<NewEvent, _>| {
+            let event = parsed?;
             rules.check(&event)?;
             let event_type = event.field(Field::EventType).unwrap_or_default();
             match filters.iter().any(|filter| filter.selects(event_type, event.field(Field::TenantId))) {
@@ -32,11 +33,8 @@ impl<DB: Backend> Outbox<DB> {
         for (place, (body, named)) in messages.into_iter().enumerate() {
             let event = parse(body);
             let group = Group::of(place, named, &event);
-            match if held.contains(&group) {
-                Err(Refusal::Behind)
-            } else {
-                event.map_err(Refusal::from).and_then(admit)
-            } {
+            let admitted = if held.contains(&group) { Err(Refusal::Behind) } else { admit(event) };
+            match admitted {
                 Ok(event) => events.push(event),
                 Err(refusal) => {
                     held.insert(group);
